@@ -1,0 +1,45 @@
+"""A naive Bayes classifier that lives in the database."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+from sqlnb.errors import SqlnbError, SqlnbWarning
+
+if TYPE_CHECKING:
+    from sqlnb.database import Database, connect
+    from sqlnb.evaluation.result import Evaluation
+    from sqlnb.model import Model
+    from sqlnb.query import Query
+    from sqlnb.sources import Csv
+
+__all__ = [
+    "Csv",
+    "Database",
+    "Evaluation",
+    "Model",
+    "Query",
+    "SqlnbError",
+    "SqlnbWarning",
+    "connect",
+]
+__version__ = "0.1.0"
+
+# Loaded on first use, so that `sqlnb --help` does not wait for sqlglot or a driver.
+_HOMES = {
+    "connect": "sqlnb.database",
+    "Csv": "sqlnb.sources",
+    "Database": "sqlnb.database",
+    "Evaluation": "sqlnb.evaluation.result",
+    "Model": "sqlnb.model",
+    "Query": "sqlnb.query",
+}
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _HOMES:
+        raise AttributeError(f"module 'sqlnb' has no attribute {name!r}")
+    return getattr(import_module(_HOMES[name]), name)
+
+
+def __dir__() -> list[str]:
+    return __all__

@@ -1,0 +1,81 @@
+"""What surrounds every command: its database, its progress, its warnings and its errors."""
+
+import os
+import re
+import sys
+import warnings
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from typing import TYPE_CHECKING, Any
+
+import sqlnb
+from sqlnb.errors import SqlnbError, SqlnbWarning
+
+if TYPE_CHECKING:
+    from sqlnb.training.workflow import Progress
+
+DEFAULT_DB = "sqlnb.duckdb"
+# Messages put the names of Python's arguments and methods in backticks.
+_COMMANDS = {"predict", "models", "train"}
+_RENAMED = {"to_table": "--into"}
+
+
+def run(command: Callable[[], Any]) -> None:
+    try:
+        with warnings.catch_warnings():
+            # The commands print a model's notes themselves.
+            warnings.simplefilter("ignore", SqlnbWarning)
+            command()
+    except SqlnbError as error:
+        tell(f"Error: {error}")
+        sys.exit(1)
+
+
+def with_flags(message: str) -> str:
+    """A message from the library, with its arguments named as the command line names them."""
+
+    def flag(match: re.Match[str]) -> str:
+        if match[1] is None:
+            return match[0]
+        if match[1] in _COMMANDS:
+            return f"'sqlnb {match[1]}'"
+        return _RENAMED.get(match[1], "--" + match[1].replace("_", "-"))
+
+    # Quoted text is the user's own, and is passed over.
+    return re.sub(r"(?<!\w)'(?:[^'\\]|\\.)*'|`([a-z_]+)`", flag, message)
+
+
+def tell(message: str) -> None:
+    from sqlnb.display import printable
+
+    print(printable(with_flags(message)), file=sys.stderr)
+
+
+def open_database(db: str, *, writing: bool, optional: bool = False) -> "sqlnb.Database":
+    """Reading takes no write lock. Only a command that needs no model may find no file there."""
+    if db == ":memory:" or "://" in db or os.path.exists(os.path.expanduser(db)):
+        return sqlnb.connect(db, read_only=not writing)
+    if not optional:
+        raise SqlnbError(f"There is no database {db!r}; give its path with `db`, or `train` first.")
+    return sqlnb.connect(db if writing else None)
+
+
+@contextmanager
+def progress(doing: str) -> Iterator["Progress | None"]:
+    """A spinner with the elapsed time, on a terminal only."""
+    if not sys.stderr.isatty():
+        yield None
+        return
+    from rich.console import Console
+    from rich.progress import Progress, SpinnerColumn, TextColumn, TimeElapsedColumn
+
+    columns = SpinnerColumn(), TextColumn("{task.description}", markup=False), TimeElapsedColumn()
+    with Progress(
+        *columns, console=Console(stderr=True), transient=True, redirect_stdout=False
+    ) as bar:
+        task = bar.add_task(doing, total=None)
+
+        def report(step: str, done: int, steps: int) -> None:
+            bar.update(task, description=f"{step} ({done + 1} of {steps})" if steps > 1 else step)
+
+        yield report

@@ -1,0 +1,1 @@
+"""Specs in, sqlglot trees out. Nothing here touches a connection."""

@@ -1,0 +1,26 @@
+"""Queries about the tables that a database holds."""
+
+from sqlnb.engines import Engine
+from sqlnb.model_format import COLUMNS
+from sqlnb.schema import TableName
+from sqlnb.syntax import NULL_TEXT, integer, text
+from sqlnb.template import Sql, Template
+
+_TABLES = Template("""
+    SELECT c.table_schema, c.table_name, c.is_default,
+           COUNT(CASE WHEN LOWER(c.column_name) IN (:model_columns) THEN 1 END) = :width
+    FROM :catalog AS c
+    GROUP BY c.table_schema, c.table_name, c.is_default
+""")
+
+
+def tables(engine: Engine) -> Sql:
+    """Schema, name, whether the schema is the default, and whether the table is a model."""
+    columns = [text(name) for name in COLUMNS]
+    return _TABLES(catalog=engine.catalog(), model_columns=columns, width=integer(len(columns)))
+
+
+def find_view(name: TableName, engine: Engine) -> Sql:
+    return engine.find_view(
+        name=text(name.name), schema=text(name.schema) if name.schema else NULL_TEXT
+    )

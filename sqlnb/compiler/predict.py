@@ -1,0 +1,117 @@
+"""The query that scores rows."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+
+from sqlnb.compiler.outputs import class_columns, result_names, select_list
+from sqlnb.compiler.posterior import TIE, Posterior, posterior
+from sqlnb.compiler.reshape import unpivot
+from sqlnb.compiler.scoring.inputs import Inputs
+from sqlnb.engines import Engine
+from sqlnb.labels import label_literal
+from sqlnb.schema import Column
+from sqlnb.spec import StoredModel
+from sqlnb.stages import Stages
+from sqlnb.syntax import carried, double, integer, nickname, ref, source_ref
+from sqlnb.template import Sql, Template
+
+_SELECT = Template("SELECT :columns FROM :stage AS s")
+_ORDERED = Template("SELECT :columns FROM :stage AS s ORDER BY :order")
+_RANKED = Template("""
+    SELECT c.*,
+           ROW_NUMBER() OVER (
+               PARTITION BY c.row_order
+               ORDER BY FLOOR(CASE WHEN c.gap > -1e290 THEN -c.gap ELSE 1e290 END / :tie), c.ordinal
+           ) AS place
+    FROM :classes AS c
+""")
+# A row with every class ruled out keeps one line, whose prediction is NULL.
+_TOP = Template("""
+    SELECT r.* FROM :ranked AS r WHERE r.place <= :top AND (r.gap IS NOT NULL OR r.place = 1)
+""")
+_IF_SCORED = Template("CASE WHEN s.gap IS NOT NULL THEN :value END")
+
+
+@dataclass(frozen=True)
+class Prediction:
+    """What to compute for which rows."""
+
+    model: StoredModel
+    relation: Sql
+    values: Mapping[str, Sql]
+    keep: Sequence[Column]
+    prefix: str = ""
+    log: bool = False
+    top: int | None = None
+
+
+def column_names(request: Prediction, engine: Engine) -> list[str]:
+    if request.top:
+        names = ["rank", "prediction", "probability", *["log_probability"] * request.log]
+        added = [request.prefix + name for name in names]
+    else:
+        added = prediction_names(request.model, request.prefix, engine, request.log)
+    way_out = "choose the columns to keep with `keep`, or give the new ones a `prefix`"
+    return result_names([column.name for column in request.keep], added, way_out)
+
+
+def predict(request: Prediction, engine: Engine, in_order: bool) -> Sql:
+    """`in_order` gives the rows in the source's order, which costs a sort."""
+    stages = Stages(engine)
+    kept = {nickname("k", i, c.name): source_ref(c.name) for i, c in enumerate(request.keep, 1)}
+    passed: dict[str, Sql] = {**kept}
+    if in_order or request.top:
+        passed["row_order"] = engine.row_number()
+    scored = posterior(stages, request.model, Inputs(request.relation, request.values, passed))
+    order = [ref("s", "row_order")]
+    if request.top:
+        stage = _top(stages, request, scored, list(passed))
+        added = [ref("s", "place"), _IF_SCORED(value=ref("s", "label")), ref("s", "p")]
+        added += [ref("s", "log_p")] * request.log
+        order.append(ref("s", "place"))
+    else:
+        stage, added = scored.stage, prediction_values(request.model, scored, engine, request.log)
+    columns = select_list(column_names(request, engine), [*(ref("s", k) for k in kept), *added])
+    return stages.finish(
+        (_ORDERED if in_order else _SELECT)(columns=columns, stage=stage, order=order)
+    )
+
+
+def prediction_names(
+    model: StoredModel, prefix: str, engine: Engine, log: bool = False
+) -> list[str]:
+    names = [f"{prefix}prediction", f"{prefix}probability"]
+    for stem in ("p_", "log_p_") if log else ("p_",):
+        names += class_columns(prefix + stem, model.classes, engine)
+    return names
+
+
+def prediction_values(
+    model: StoredModel, scored: Posterior, engine: Engine, log: bool = False
+) -> list[Sql]:
+    return [
+        scored.choose(_labels(model, engine)),
+        scored.probability(),
+        *map(scored.probability, scored.classes),
+        *map(scored.log_probability, scored.classes if log else ()),
+    ]
+
+
+def _labels(model: StoredModel, engine: Engine) -> list[Sql]:
+    return [label_literal(level, model.spec.target, engine) for level in model.classes]
+
+
+def _top(stages: Stages, request: Prediction, scored: Posterior, passed: list[str]) -> Sql:
+    assert request.top is not None
+    wide = replace(scored, row="w")
+    rows = [
+        {"ordinal": integer(c), "label": label, "gap": wide.gap(c), "p": wide.probability(c)}
+        | ({"log_p": wide.log_probability(c)} if request.log else {})
+        for c, label in enumerate(_labels(request.model, stages.engine), 1)
+    ]
+    long = unpivot(scored.stage, carried("w", passed), rows, stages.engine)
+    classes = stages.add("classes", long, "A row for each class")
+    ranked = stages.add(
+        "ranked", _RANKED(classes=classes, tie=double(TIE)), "Ties keep class order"
+    )
+    return stages.add("top", _TOP(ranked=ranked, top=integer(request.top)))

@@ -1,0 +1,75 @@
+"""The posterior table: each distinct combination of feature values, scored."""
+
+from collections.abc import Mapping
+
+from sqlnb.compiler.outputs import result_names, select_list
+from sqlnb.compiler.posterior import posterior
+from sqlnb.compiler.predict import prediction_names, prediction_values
+from sqlnb.compiler.scoring.inputs import Inputs, feature_keys, feature_values
+from sqlnb.engines import Engine
+from sqlnb.kinds import Binned
+from sqlnb.schema import Column, Family
+from sqlnb.spec import Feature, StoredModel
+from sqlnb.stages import Stages
+from sqlnb.syntax import NULL_TEXT, carried, named, ref, source_ref
+from sqlnb.template import Sql, Template
+from sqlnb.values import as_finite, as_level
+
+_COMBINATIONS = Template("""
+    SELECT :columns, COUNT(*) AS row_count
+    FROM (SELECT :values_ FROM :source AS src) AS r
+    GROUP BY :keys
+""")
+_RULES = Template("SELECT :columns FROM :stage AS s ORDER BY s.row_count DESC, :order NULLS LAST")
+
+
+def rules(
+    model: StoredModel,
+    relation: Sql,
+    columns: Mapping[str, Column | None],
+    prefix: str,
+    engine: Engine,
+) -> Sql:
+    """The commonest combination comes first."""
+    stages = Stages(engine)
+    features = feature_keys(model)
+    values = feature_values(model, columns, engine)
+    shown, order = {}, {}
+    for key, feature in features.items():
+        column = columns[feature.name]
+        shown[f"shown_{key}"] = _shown(feature, column, engine)
+        if column and isinstance(feature.kind, Binned):
+            order[f"bin_{key}"] = feature.kind.position(source_ref(column.name), column, engine)
+    grouped = shown | order | values
+    query = _COMBINATIONS(
+        columns=carried("r", grouped),
+        values_=[named(value, name) for name, value in grouped.items()],
+        source=relation,
+        keys=[ref("r", name) for name in grouped],
+    )
+    inputs = Inputs(
+        stages.add("combinations", query, "Each distinct combination of values"),
+        values={key: ref("src", key) for key in values},
+        carried={name: ref("src", name) for name in (*shown, *order, "row_count")},
+    )
+    scored = posterior(stages, model, inputs)
+    names = result_names(
+        [feature.name for feature in features.values()],
+        [f"{prefix}row_count", *prediction_names(model, prefix, engine)],
+        "give the new columns a `prefix`",
+    )
+    leading = [ref("s", name) for name in (*shown, "row_count")]
+    selected = select_list(names, [*leading, *prediction_values(model, scored, engine)])
+    keys = [ref("s", f"bin_{k}" if f"bin_{k}" in order else f"shown_{k}") for k in features]
+    return stages.finish(_RULES(columns=selected, stage=scored.stage, order=keys))
+
+
+def _shown(feature: Feature, column: Column | None, engine: Engine) -> Sql:
+    if column is None:
+        return NULL_TEXT
+    x = source_ref(column.name)
+    if isinstance(feature.kind, Binned):
+        return feature.kind.level(x, column, engine, feature.family)
+    if column.family is Family.NUMBER:
+        return as_finite(x, column, engine)
+    return as_level(x, column, engine) if column.family in (Family.TEXT, Family.OTHER) else x

@@ -1,0 +1,52 @@
+"""The rows to score: columns to carry along, and each feature's value as the model keys it."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+
+from sqlnb.engines import Engine
+from sqlnb.kinds import Gaussian
+from sqlnb.schema import Column
+from sqlnb.spec import Feature, StoredModel
+from sqlnb.syntax import NULL_DOUBLE, NULL_TEXT, named, nickname, source_ref
+from sqlnb.template import Sql, Template
+
+# A join cannot match NULL, so where NULL is a level it is '' and all others gain a prefix.
+_NULL_SAFE = Template("COALESCE('=' || :level, '')")
+_ROWS = Template("SELECT :columns FROM :relation AS src")
+
+
+@dataclass(frozen=True)
+class Inputs:
+    relation: Sql  # aliased `src` in the expressions below
+    values: Mapping[str, Sql]  # by `feature_keys`
+    carried: Mapping[str, Sql] = field(default_factory=dict)
+
+    def select(self, **extra: Sql) -> Sql:
+        columns = {**self.carried, **extra, **self.values}
+        return _ROWS(columns=[named(x, n) for n, x in columns.items()], relation=self.relation)
+
+
+def feature_keys(model: StoredModel) -> dict[str, Feature]:
+    """Each feature under the name it has inside the query."""
+    return {nickname("x", i, f.name): f for i, f in enumerate(model.spec.features, 1)}
+
+
+def feature_values(
+    model: StoredModel, columns: Mapping[str, Column | None], engine: Engine
+) -> dict[str, Sql]:
+    """`columns` gives each feature's column in the source, or None if that holds only NULL."""
+    return {key: _value(f, columns[f.name], engine) for key, f in feature_keys(model).items()}
+
+
+def _value(feature: Feature, column: Column | None, engine: Engine) -> Sql:
+    kind = feature.kind
+    if isinstance(kind, Gaussian):
+        return kind.value(source_ref(column.name), column, engine) if column else NULL_DOUBLE
+    level: Sql = engine.exact(x=NULL_TEXT)
+    if column:
+        level = kind.level(source_ref(column.name), column, engine, feature.family)
+    return null_safe(level) if feature.null_level else level
+
+
+def null_safe(level: Sql) -> Sql:
+    return _NULL_SAFE(level=level)

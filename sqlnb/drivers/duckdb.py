@@ -1,0 +1,135 @@
+import re
+import weakref
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+from uuid import uuid4
+
+import duckdb
+
+from sqlnb.drivers.base import BATCH_ROWS, Driver, Row
+from sqlnb.engines.duckdb import DUCKDB
+from sqlnb.errors import DatabaseError, MissingTableError, SqlnbError
+from sqlnb.schema import Column, TableName
+from sqlnb.syntax import RESERVED_PREFIX
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+
+class DuckDBDriver(Driver):
+    engine = DUCKDB
+
+    def __init__(self, connection: duckdb.DuckDBPyConnection, *, owned: bool) -> None:
+        super().__init__(connection, owned=owned)
+        self._frames: dict[str, weakref.ref[TableName]] = {}
+
+    @classmethod
+    def open(cls, path: str, read_only: bool) -> "DuckDBDriver":
+        in_memory = path.startswith(":memory:")
+        if read_only and not in_memory and not Path(path).exists():
+            raise SqlnbError(f"There is no database at {path!r}; check the path, or train first.")
+        try:
+            connection = duckdb.connect(path, read_only=read_only and not in_memory)
+        except duckdb.Error as error:
+            if "lock" in str(error).lower() or "another process" in str(error):
+                holder = re.search(r"\(PID \d+\)", str(error))
+                raise SqlnbError(
+                    f"Database {path!r} is locked by another program"
+                    f"{' ' + holder[0] if holder else ''}; close it there, or use another file."
+                ) from error
+            raise SqlnbError(f"Cannot open {path!r}: {_gist(error)}") from error
+        # Its progress bar would write to standard output, among the results.
+        connection.execute("SET enable_progress_bar = false")
+        return cls(connection, owned=True)
+
+    def execute(self, sql: str) -> None:
+        self.connection.execute(sql)
+
+    def rows(self, sql: str) -> Iterator[Row]:
+        result = self.connection.execute(sql)
+        while batch := result.fetchmany(BATCH_ROWS):
+            yield from batch
+
+    def frame(self, sql: str) -> "pd.DataFrame":
+        frame: pd.DataFrame = self.connection.execute(sql).df()
+        return frame
+
+    def describe(self, sql: str) -> list[Column]:
+        described = self.connection.execute(f"DESCRIBE {sql}").fetchall()
+        return [Column.of_type(name, sql_type, "duckdb") for name, sql_type, *_ in described]
+
+    @contextmanager
+    def transaction(self) -> Iterator[None]:
+        # A second BEGIN would abort the caller's transaction, so ask first.
+        first, second = (list(self.rows("SELECT txid_current()")) for _ in range(2))
+        if first == second:
+            yield
+            return
+        self.connection.begin()
+        try:
+            yield
+        except BaseException:
+            self.connection.rollback()
+            raise
+        self.connection.commit()
+
+    def register(self, frame: Any) -> TableName:
+        for stale in [name for name, held in self._frames.items() if held() is None]:
+            self._release(stale)
+        table = TableName((f"{RESERVED_PREFIX}frame_{uuid4().hex[:12]}",))
+        self.connection.register(table.name, frame)
+        self._frames[table.name] = weakref.ref(table)
+        return table
+
+    def _release(self, name: str) -> None:
+        del self._frames[name]
+        self.connection.unregister(name)
+
+    def close(self) -> None:
+        if not self.owned:
+            for name in list(self._frames):
+                self._release(name)
+        super().close()
+
+    def explain(self, error: Exception) -> DatabaseError | None:
+        message = str(error)
+        if isinstance(error, duckdb.InterruptException) or message == "Query interrupted":
+            raise KeyboardInterrupt from error
+        if not isinstance(error, duckdb.Error):
+            return None
+        if _MISSING.search(message):
+            return MissingTableError(_gist(error))
+        if "CSV Error on Line" in message:
+            return DatabaseError(_csv_problem(message))
+        if "read-only mode" in message:
+            return DatabaseError("The database is open read-only; open it for writing.")
+        if "VARPOP is out of range" in message:
+            return DatabaseError("A column holds numbers too large to square; rescale or bin it.")
+        return DatabaseError(f"DuckDB: {_gist(error)}")
+
+
+_MISSING = re.compile(
+    r'Table with name .* does not exist|Catalog ".*" does not exist|Python Object ".*" of type'
+)
+
+
+def _gist(error: Exception) -> str:
+    """The message without the excerpt of generated SQL that follows it."""
+    return " ".join(re.split(r"\n\s*\n|\nLINE \d+:", str(error))[0].split())
+
+
+def _csv_problem(message: str) -> str:
+    def found(pattern: str) -> str:
+        match = re.search(pattern, message)
+        return match[1] if match else ""
+
+    place = "Line {} of {!r}".format(found(r"on Line: (\d+)"), found(r"\n\s*file = (.*)"))
+    if "Invalid unicode" in message:
+        return f"{place} is not UTF-8; save the file as UTF-8, or give its `encoding`."
+    if expected := found(r"Expected Number of Columns: (\d+)"):
+        return f"{place} does not have the header's {expected} fields; mend or remove that line."
+    if "unterminated quote" in message:
+        return f"{place} has a quote that is never closed; close it, or double it inside a value."
+    return f"{place} cannot be read as CSV; mend or remove that line."

@@ -1,0 +1,1 @@
+"""How good predictions are: sums from the database, statistics from the sums."""

@@ -1,0 +1,11 @@
+"""Feature kinds. Each says what to observe in a column and how statistics become weights."""
+
+from typing import TypeAlias
+
+from sqlnb.kinds.binned import Binned
+from sqlnb.kinds.categorical import Categorical
+from sqlnb.kinds.gaussian import Gaussian
+
+Kind: TypeAlias = Gaussian | Categorical | Binned
+
+__all__ = ["Binned", "Categorical", "Gaussian", "Kind"]

@@ -1,0 +1,65 @@
+"""CSV, Parquet and JSON files as sources."""
+
+import glob
+import os
+import re
+from collections.abc import Mapping
+from pathlib import Path
+
+from sqlglot import exp
+
+from sqlnb.errors import SqlnbError, suggestion
+from sqlnb.runner import Runner
+from sqlnb.schema import Family, Source
+from sqlnb.sources import csv_types
+from sqlnb.sources.csv_layout import Csv, read_as_text
+from sqlnb.syntax import text
+from sqlnb.template import Template
+
+_SUFFIX = re.compile(r"\.(csv|tsv|tab|txt|parquet|pq|json|jsonl|ndjson|xlsx?)(\.gz|\.zst)?$", re.I)
+_PARQUET = Template("SELECT * FROM READ_PARQUET([:paths], union_by_name = TRUE)", "duckdb")
+_JSON = Template(
+    "SELECT * FROM READ_JSON([:paths], sample_size = -1, union_by_name = TRUE)", "duckdb"
+)
+_READERS = {"parquet": _PARQUET, "pq": _PARQUET, "json": _JSON, "jsonl": _JSON, "ndjson": _JSON}
+
+
+def is_file(given: str) -> bool:
+    return _SUFFIX.search(given) is not None or (os.sep in given and os.path.isfile(given))
+
+
+def source(
+    runner: Runner, given: str | os.PathLike[str] | Csv, expected: Mapping[str, Family]
+) -> Source:
+    options = given if isinstance(given, Csv) else Csv(given)
+    name = os.fspath(options.path)
+    if not runner.engine.reads_files:
+        raise SqlnbError(f"{runner.engine.name} cannot read the file {name!r}; load it first.")
+    suffix = match[1].lower() if (match := _SUFFIX.search(name)) else "csv"
+    if suffix.startswith("xls"):
+        raise SqlnbError(f"sqlnb cannot read the workbook {name!r}; save the sheet as CSV.")
+    paths, title = _paths(name), f"File {name!r}"
+    if reader := _READERS.get(suffix):
+        relation = exp.Subquery(this=reader(paths=[text(path) for path in paths]))
+        columns = runner.describe(relation)
+        return Source(title, relation, columns, rereadable=reader is _PARQUET, path=Path(name))
+    raw = read_as_text(runner, paths, options, title)
+    query, doubts = csv_types.typed(runner, raw, options, expected, title)
+    relation = exp.Subquery(this=query)
+    return Source(
+        title, relation, runner.describe(relation), rereadable=False, path=Path(name), doubts=doubts
+    )
+
+
+def _paths(name: str) -> list[str]:
+    """Absolute, so that a saved view works from any folder."""
+    if "://" in name:
+        return [name]
+    path = os.path.abspath(os.path.expanduser(name))
+    found = [path] if os.path.isfile(path) else sorted(glob.glob(path, recursive=True))
+    if not found:
+        beside = [os.path.join(os.path.dirname(name), p.name) for p in Path(path).parent.glob("*")]
+        near = [candidate for candidate in beside if _SUFFIX.search(candidate)]
+        hint = suggestion(name, near) if near else "Check the path."
+        raise SqlnbError(f"There is no file {name!r}. {hint}")
+    return [glob.escape(file) for file in found]

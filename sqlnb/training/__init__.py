@@ -1,0 +1,1 @@
+"""From a source and a user's options to a stored model."""

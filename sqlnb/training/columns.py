@@ -1,0 +1,133 @@
+"""How each column is treated, as far as its type and the user's options decide."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from typing import TypeVar
+
+from sqlnb.errors import SqlnbError, counted
+from sqlnb.kinds import Binned, Categorical, Gaussian, Kind
+from sqlnb.limits import MAX_FEATURES
+from sqlnb.schema import Column, Family, Source
+from sqlnb.spec import Feature, Spec
+from sqlnb.training.options import Options
+
+_T = TypeVar("_T")
+EXCLUDED = "excluded"
+_AUTOMATIC = {
+    Family.TEXT: "text",
+    Family.BOOLEAN: "true or false",
+    Family.INTEGER: "whole numbers",
+    Family.NUMBER: "numbers",
+}
+
+
+@dataclass(frozen=True)
+class Draft:
+    """A spec that the data has yet to confirm."""
+
+    spec: Spec
+    # Columns that no option named. Only these can be left out or warned about as codes.
+    unnamed: frozenset[str]
+    # Binned columns whose edges are still to be found: a number of quantile bins, or None.
+    to_cut: Mapping[str, int | None]
+
+
+def draft(source: Source, target: str, options: Options) -> Draft:
+    label = source.column(target)
+    weight = source.column(options.weight) if options.weight is not None else None
+    _check_roles(label, weight)
+    bins = _by_column(source, options.bins if isinstance(options.bins, Mapping) else {})
+    edges = _by_column(source, options.edges or {})
+    if both := bins.keys() & edges.keys():
+        raise SqlnbError(f"Column {both.pop().name!r} has both `bins` and `edges`; give one.")
+    asked = _asked_kinds(source, options, [*bins, *edges])
+    # Calling the target categorical says that its numbers are labels.
+    label_is_named = asked.get(label) == Categorical() and bool(asked.pop(label))
+    chosen, with_null = source.pick(options.features), source.pick(options.null_level)
+    named = {*chosen, *with_null, *asked}
+    excluded = set(source.pick(options.exclude))
+    for role, columns in (
+        ("the target", {label}),
+        ("the weight", {weight}),
+        ("excluded", excluded),
+    ):
+        for column in named & columns:
+            raise SqlnbError(f"Column {column.name!r} is {role}, so it cannot also be a feature.")
+
+    features, left_out, to_cut = [], {}, {}
+    for column in source.columns:
+        if column in (label, weight) or (options.features is not None and column not in named):
+            continue
+        if column in excluded:
+            left_out[column.name] = EXCLUDED
+        elif column not in named and column.family not in _AUTOMATIC:
+            left_out[column.name] = "dates" if column.family.is_temporal else "not numbers or text"
+        else:
+            feature = _feature(source, column, asked.get(column), column in with_null)
+            if column in edges:
+                cuts = Binned(tuple(map(float, edges[column])))
+                feature = replace(feature, kind=cuts, reason="edges as given")
+            elif isinstance(feature.kind, Binned):
+                shared = None if isinstance(options.bins, Mapping) else options.bins
+                to_cut[column.name] = bins.get(column, shared)
+            features.append(feature)
+    if not isinstance(options.bins, Mapping | None) and not to_cut:
+        raise SqlnbError("`bins` has no column to apply to; name those to cut in `binned`.")
+    if len(features) > MAX_FEATURES:
+        raise SqlnbError(
+            f"{source.title} has {counted(len(features), 'feature')}, and the limit is "
+            f"{MAX_FEATURES:,}; choose some with `features` or `exclude`."
+        )
+    spec = Spec(
+        target=label,
+        features=tuple(features),
+        left_out=left_out,
+        weight=weight.name if weight else None,
+        alpha=float(options.alpha),
+        ddof=int(options.ddof),
+        var_smoothing=float(options.var_smoothing),
+    )
+    unnamed = {c.name for c in source.columns if c not in named}
+    return Draft(spec, frozenset(unnamed - {label.name} if label_is_named else unnamed), to_cut)
+
+
+def _by_column(source: Source, settings: Mapping[str, _T]) -> dict[Column, _T]:
+    return {source.column(name): value for name, value in settings.items()}
+
+
+def _check_roles(label: Column, weight: Column | None) -> None:
+    if label.family is Family.OTHER and label.sql_type and label.sql_type.endswith(("]", ")")):
+        raise SqlnbError(f"Target {label.name!r} holds nested values; pick one out in a SELECT.")
+    if weight == label:
+        raise SqlnbError(f"Column {label.name!r} cannot be both the target and the weight.")
+
+
+def _asked_kinds(source: Source, options: Options, cut: list[Column]) -> dict[Column, Kind]:
+    asked: dict[Column, Kind] = {}
+    lists: list[tuple[Kind, list[Column]]] = [
+        (Categorical(), source.pick(options.categorical)),
+        (Gaussian(), source.pick(options.gaussian)),
+        (Binned(), [*source.pick(options.binned), *cut]),
+    ]
+    for kind, columns in lists:
+        for column in columns:
+            if asked.setdefault(column, kind) != kind:
+                raise SqlnbError(
+                    f"Column {column.name!r} cannot be both {asked[column].name} and {kind.name}."
+                )
+    return asked
+
+
+def _feature(source: Source, column: Column, asked: Kind | None, null_level: bool) -> Feature:
+    if column.name in source.doubts and asked != Categorical():
+        raise SqlnbError(source.doubts[column.name])
+    kind, reason = asked, "as asked"
+    if kind is None:
+        numeric: Kind = Binned() if null_level else Gaussian()
+        kind = numeric if column.family.is_numeric else Categorical()
+        reason = _AUTOMATIC.get(column.family, "named as a feature")
+    if null_level and isinstance(kind, Gaussian):
+        raise SqlnbError(f"Gaussian {column.name!r} has no levels for NULL to join; bin it.")
+    if column.family is Family.OTHER and not isinstance(kind, Categorical):
+        raise SqlnbError(f"Column {column.name!r} holds no numbers, so it cannot be {kind.name}.")
+    return Feature(column.name, column.family, kind, null_level, reason)

@@ -1,0 +1,81 @@
+"""A look at the data before counting: identifiers, codes, and how many levels to expect."""
+
+import re
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from functools import partial
+from typing import Any
+
+from sqlnb.compiler import survey as queries
+from sqlnb.kinds import Categorical
+from sqlnb.runner import Runner
+from sqlnb.schema import Column, Family, Source
+from sqlnb.syntax import in_batches
+from sqlnb.template import Sql
+from sqlnb.training.columns import Draft
+
+SAMPLE_ROWS = 4_096
+MANY_LEVELS = "an identifier or free text"
+ROW_NUMBERS = "row numbers"
+_IDENTIFIER_ROWS = 100
+_COLUMNS_A_QUERY = 200
+_CODE_NAME = re.compile(
+    r"(?i:(^|[\W_])(id|code|zip|zipcode|postcode|type|category))$|[a-z](Id|ID)$"
+)
+
+
+@dataclass(frozen=True)
+class Survey:
+    sample_rows: int
+    levels: dict[str, int]  # in the sample
+    identifiers: dict[str, str]  # column: which sort it is
+    codes: list[str]
+
+
+def has_many_levels(rows: float, values: float, levels: float) -> bool:
+    return rows >= _IDENTIFIER_ROWS and levels > values / 2
+
+
+def survey(runner: Runner, source: Source, draft: Draft) -> Survey:
+    """The sample only picks suspects. Whether a column is left out is decided on every row."""
+    features = [
+        source.column(f.name)
+        for f in draft.spec.features
+        if isinstance(f.kind, Categorical) or (f.is_gaussian and f.family is Family.INTEGER)
+    ]
+    sample = partial(queries.sample_levels, source, rows=SAMPLE_ROWS, engine=runner.engine)
+    rows, seen = _pairs(runner, sample, [draft.spec.target, *features])
+    unnamed = [column for column in features if column.name in draft.unnamed]
+    integers = [column for column in unnamed if column.family is Family.INTEGER]
+
+    suspects = [c for c in unnamed if c.family is Family.TEXT and has_many_levels(rows, *seen[c])]
+    unique = [c for c in integers if seen[c][1] == rows >= _IDENTIFIER_ROWS]
+    total, spans = _pairs(runner, partial(queries.ranges, source), unique)
+    # A filter or a split leaves gaps in row numbers, but no measurement is both dense and unique.
+    suspects += [c for c, (least, greatest) in spans.items() if greatest - least < 2 * total]
+    total, exact = _pairs(runner, partial(queries.levels, source, engine=runner.engine), suspects)
+    identifiers = {}
+    for column, (values, levels) in exact.items():
+        if column.family is Family.TEXT and has_many_levels(total, values, levels):
+            identifiers[column.name] = MANY_LEVELS
+        elif column.family is Family.INTEGER and levels == total:
+            identifiers[column.name] = ROW_NUMBERS
+
+    codes = [c.name for c in integers if c.name not in identifiers and _is_code(c.name, *seen[c])]
+    return Survey(rows, {c.name: levels for c, (_, levels) in seen.items()}, identifiers, codes)
+
+
+def _is_code(name: str, values: int, levels: int) -> bool:
+    return bool(_CODE_NAME.search(name)) or (2 <= levels <= 10 and values >= 3 * levels)
+
+
+def _pairs(
+    runner: Runner, query: Callable[[Sequence[Column]], Sql], columns: Sequence[Column]
+) -> tuple[int, dict[Column, tuple[Any, Any]]]:
+    """Run a query that gives the number of rows, then two numbers for each column."""
+    rows = 0
+    found: dict[Column, tuple[Any, Any]] = {}
+    for batch in in_batches(columns, _COLUMNS_A_QUERY):
+        rows, *numbers = (int(number or 0) for number in runner.fetch(query(batch))[0])
+        found |= dict(zip(batch, zip(numbers[::2], numbers[1::2], strict=True), strict=True))
+    return rows, found

@@ -1,0 +1,187 @@
+"""The steps of training, in order."""
+
+from collections.abc import Callable, Iterator, Mapping
+from dataclasses import dataclass, replace
+from typing import TypeAlias
+
+from sqlnb import store
+from sqlnb.compiler.estimate import model_rows
+from sqlnb.compiler.rows import TrainingRows
+from sqlnb.compiler.statistics import statistics, together
+from sqlnb.compiler.survey import columns_of
+from sqlnb.errors import SqlnbError, counted, listing
+from sqlnb.kinds import Binned
+from sqlnb.labels import find_class
+from sqlnb.runner import Runner, Workspace
+from sqlnb.schema import Family, Source, TableName
+from sqlnb.sources.matching import check_weights
+from sqlnb.spec import Spec
+from sqlnb.stages import Stages, script
+from sqlnb.syntax import RESERVED_PREFIX
+from sqlnb.template import Sql, Statement
+from sqlnb.training import review
+from sqlnb.training.columns import EXCLUDED, Draft, draft
+from sqlnb.training.cuts import find_edges
+from sqlnb.training.options import Options
+from sqlnb.training.survey import MANY_LEVELS, SAMPLE_ROWS, Survey, has_many_levels, survey
+
+# Called with what is starting, the steps done and the steps in all.
+Progress: TypeAlias = Callable[[str, int, int], None]
+
+
+@dataclass(frozen=True)
+class Trained:
+    """A model that is counted and checked, and not yet stored."""
+
+    table: TableName
+    spec: Spec
+    levels: Mapping[str, float]
+    statistics: Sql
+    notes: tuple[str, ...]
+
+
+@dataclass(frozen=True)
+class Training:
+    runner: Runner
+    source: Source
+    target: str
+    name: str | None
+    options: Options
+    on_progress: Progress | None = None
+
+    def progress(self, doing: str, done: int, steps: int) -> None:
+        if self.on_progress:
+            self.on_progress(doing, done, steps)
+
+    def run(self) -> Trained:
+        with self.runner.workspace() as workspace:
+            trained = self._count(workspace)
+            self.progress("Storing the model", 1, 1)
+            rows = model_rows(trained.spec, trained.statistics, Stages(self.runner.engine))
+            store.write(self.runner, trained.table, rows)
+        return trained
+
+    def script(self) -> str:
+        """The statements that count and store, for the kinds and bins that the data calls for."""
+        engine = self.runner.engine
+        with self.runner.workspace() as workspace:
+            trained = self._count(workspace)
+        steps: list[Statement] = []
+        tables: list[Sql] = []
+
+        def save(name: str, query: Sql) -> Sql:
+            tables.append(table := TableName((RESERVED_PREFIX + name,)).tree)
+            steps.append(engine.drop_work_table(table=table))
+            steps.extend(step(table=table, query=query) for step in engine.create_work_table)
+            return table
+
+        source = self._steady(trained.spec, lambda query: save("source", query))
+        queries = statistics(trained.spec, self._rows(source, trained.spec), trained.levels)
+        counts = together([save(f"counted_{i}", query) for i, query in enumerate(queries, 1)])
+        rows = model_rows(trained.spec, counts, Stages(engine))
+        steps += store.write_statements(trained.table, rows, engine)
+        return script([*steps, *(engine.drop_work_table(table=table) for table in tables)], engine)
+
+    def _count(self, workspace: Workspace) -> Trained:
+        runner = self.runner
+        drafted = draft(self.source, self.target, self.options)
+        spec = drafted.spec
+        default = TableName((f"{spec.target.name}_model",))
+        table = default if self.name is None else TableName.parse(self.name)
+        store.check_writable(runner, table)
+
+        self.progress("Reading the source", 0, 1)
+        source = self._steady(spec, workspace.save)
+        rows = self._rows(source, spec)
+        if rows.weight:
+            check_weights(runner, source, rows.weight, spec.target)
+        seen = survey(runner, source, drafted)
+        review.refuse_many_classes(spec.target, seen.levels[spec.target.name])
+        spec = self._cut(self._without(spec, seen.identifiers), drafted, rows)
+
+        levels = _expected_levels(spec, seen)
+        queries = statistics(spec, rows, levels)
+        saved = []
+        for done, query in enumerate(queries):
+            self.progress("Counting", done, len(queries))
+            saved.append(workspace.save(query))
+        counts = together(saved)
+
+        found = review.summarise(runner, spec, counts)
+        spec = self._without(spec, _late_identifiers(spec, drafted, found))
+        review.refuse_unusable(source, spec, found, spec.target.name not in drafted.unnamed)
+        spec = self._with_priors(spec, list(found.classes))
+        notes = (*_column_notes(spec, seen), *review.warnings(spec, found))
+        return Trained(table, spec, levels, counts, notes)
+
+    def _steady(self, spec: Spec, save: Callable[[Sql], Sql]) -> Source:
+        """The source or, if it may not be read twice, a copy of the columns in use."""
+        if self.source.rereadable:
+            return self.source
+        names = [spec.target.name, *(f.name for f in spec.features), *filter(None, [spec.weight])]
+        return replace(self.source, relation=save(columns_of(self.source, names)))
+
+    def _rows(self, source: Source, spec: Spec) -> TrainingRows:
+        weight = source.column(spec.weight) if spec.weight else None
+        return TrainingRows(source, spec.target, weight, self.runner.engine)
+
+    def _without(self, spec: Spec, dropped: Mapping[str, str]) -> Spec:
+        features = tuple(feature for feature in spec.features if feature.name not in dropped)
+        left_out = {**spec.left_out, **dropped}
+        if not features:
+            why = "".join(f"{n!r} is left out ({why}); " for n, why in list(left_out.items())[:5])
+            raise SqlnbError(
+                f"{self.source.title} has no column to learn from: {why}name one in `features`."
+            )
+        return replace(spec, features=features, left_out=left_out)
+
+    def _cut(self, spec: Spec, drafted: Draft, rows: TrainingRows) -> Spec:
+        features = {feature.name: feature for feature in spec.features}
+        for done, (name, quantiles) in enumerate(drafted.to_cut.items()):
+            self.progress(f"Finding bins for {name!r}", done, len(drafted.to_cut))
+            kind = Binned(find_edges(self.runner, rows, rows.source.column(name), quantiles))
+            reason = counted(len(kind.levels), "quantile bin" if quantiles else "supervised bin")
+            features[name] = replace(features[name], kind=kind, reason=reason)
+        return replace(spec, features=tuple(features.values()))
+
+    def _with_priors(self, spec: Spec, classes: list[str]) -> Spec:
+        given = self.options.priors
+        if not isinstance(given, Mapping):
+            return replace(spec, priors=given)
+        priors = {find_class(label, classes, spec.target): float(p) for label, p in given.items()}
+        if missing := sorted(set(classes) - priors.keys()):
+            raise SqlnbError(f"The `priors` leave out {listing(missing)}; give one for each class.")
+        return replace(spec, priors=priors)
+
+
+def _expected_levels(spec: Spec, seen: Survey) -> dict[str, float]:
+    if seen.sample_rows < SAMPLE_ROWS:
+        # There are no more groups than rows, so any columns can be counted together.
+        return dict.fromkeys([spec.target.name, *(f.name for f in spec.features)], 1)
+    bins = {f.name: len(f.kind.levels) for f in spec.features if isinstance(f.kind, Binned)}
+    return {name: max(levels, 1) for name, levels in (seen.levels | bins).items()}
+
+
+def _late_identifiers(spec: Spec, drafted: Draft, found: review.Summary) -> dict[str, str]:
+    """Those whose first rows did not give them away."""
+    rows = found.labelled_rows + found.unlabelled_rows
+    return {
+        feature.name: MANY_LEVELS
+        for feature in spec.features
+        if feature.family is Family.TEXT
+        and feature.name in drafted.unnamed
+        and (levels := found.levels.get(feature.name))
+        and has_many_levels(rows, levels.values, levels.distinct)
+    }
+
+
+def _column_notes(spec: Spec, seen: Survey) -> Iterator[str]:
+    for why in dict.fromkeys(spec.left_out.values()):
+        if why != EXCLUDED:
+            names = [name for name, reason in spec.left_out.items() if reason == why]
+            yield f"Left out {listing(names)} ({why}). To use a column anyway, name its kind."
+    if seen.codes:
+        yield (
+            f"The whole numbers in {listing(seen.codes)} look like codes, but were treated as "
+            "amounts. Name a column in `categorical` if it is a code, or `gaussian` if not."
+        )
