@@ -22,7 +22,7 @@ class Stages:
         """
         alias = own(RESERVED_PREFIX + name)
         cte = exp.CTE(this=query, alias=exp.TableAlias(this=alias), materialized=once or None)
-        cte.comments = [why] if why else None
+        query.comments = [why] if why else None
         self._ctes.append(cte)
         return exp.Table(this=alias)
 

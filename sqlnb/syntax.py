@@ -2,12 +2,14 @@
 
 import re
 from collections.abc import Callable, Iterable, Sequence
-from typing import Any
+from typing import TypeVar
 
 from sqlglot import Generator, exp
 
 from sqlnb.errors import SqlnbError
 from sqlnb.template import Sql, operand
+
+_T = TypeVar("_T")
 
 # Stages and work tables carry this prefix, so that none can hide a user's table.
 RESERVED_PREFIX = "sqlnb_"
@@ -82,7 +84,6 @@ def cast(tree: Sql, to: exp.DType) -> Sql:
 
 NULL_TEXT = cast(exp.Null(), exp.DType.TEXT)
 NULL_DOUBLE = cast(exp.Null(), exp.DType.DOUBLE)
-NULL_INTEGER = cast(exp.Null(), exp.DType.BIGINT)
 
 
 def verbatim(query: str) -> exp.Subquery:
@@ -116,7 +117,7 @@ def search(at_most: Callable[[int], Sql], results: Sequence[Sql], first: int = 0
     return case([(at_most(first + half - 1), below)], above)
 
 
-def in_batches(items: Sequence[Any], size: int) -> list[Sequence[Any]]:
+def in_batches(items: Sequence[_T], size: int) -> list[Sequence[_T]]:
     return [items[start : start + size] for start in range(0, len(items), size)]
 
 

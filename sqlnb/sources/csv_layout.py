@@ -19,7 +19,7 @@ _HEAD = Template(
     """
     SELECT COALESCE(line, '')
     FROM READ_CSV(:path, columns = {'line': 'VARCHAR'}, auto_detect = FALSE, header = FALSE,
-                  delim = CHR(31), quote = '', encoding = :encoding, skip = :skip,
+                  delim = CHR(31), quote = '', escape = '', encoding = :encoding, skip = :skip,
                   strict_mode = FALSE, hive_partitioning = FALSE)
     LIMIT 50
     """,
@@ -103,7 +103,7 @@ def _layout(
 ) -> tuple[str, int, list[str], list[list[str]]]:
     """The delimiter, the number of lines above the header, the header and the first rows."""
     query = _HEAD(path=text(path), encoding=text(options.encoding), skip=integer(options.skip or 0))
-    lines = [line + "\n" for (line,) in runner.fetch(query)]
+    lines = [line.replace("\r", " ") + "\n" for (line,) in runner.fetch(query)]
     delimiter = options.delimiter or max(_DELIMITERS, key=lambda d: _regularity(lines, d))
     rows = _split(lines, delimiter)
     filled = [sum(bool(field.strip()) for field in row) for row in rows]

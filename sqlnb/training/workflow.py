@@ -35,7 +35,7 @@ class Trained:
 
     table: TableName
     spec: Spec
-    levels: Mapping[str, float]
+    levels: Mapping[str, float] | None
     statistics: Sql
     notes: tuple[str, ...]
 
@@ -154,10 +154,9 @@ class Training:
         return replace(spec, priors=priors)
 
 
-def _expected_levels(spec: Spec, seen: Survey) -> dict[str, float]:
+def _expected_levels(spec: Spec, seen: Survey) -> dict[str, float] | None:
     if seen.sample_rows < SAMPLE_ROWS:
-        # There are no more groups than rows, so any columns can be counted together.
-        return dict.fromkeys([spec.target.name, *(f.name for f in spec.features)], 1)
+        return None
     bins = {f.name: len(f.kind.levels) for f in spec.features if isinstance(f.kind, Binned)}
     return {name: max(levels, 1) for name, levels in (seen.levels | bins).items()}
 

@@ -1,0 +1,133 @@
+"""Files as people save them."""
+
+import gzip
+
+import pandas as pd
+import pytest
+
+from sqlnb import Csv, SqlnbError
+
+CLEAN = "size,kind,y\n1.5,a,no\n2.25,b,no\n,a,no\n1234.5,b,yes\n4,b,yes\n"
+ROWS = [
+    (1.5, "a", "no"),
+    (2.25, "b", "no"),
+    (None, "a", "no"),
+    (1234.5, "b", "yes"),
+    (4, "b", "yes"),
+]
+LINES = CLEAN.splitlines()
+TWINS = {
+    "clean": CLEAN,
+    "windows": "\ufeff" + CLEAN.replace("\n", "\r\n"),
+    "tabs": CLEAN.replace(",", "\t"),
+    "semicolons and decimal commas": CLEAN.replace(",", ";")
+    .replace(".", ",")
+    .replace("1234", "1.234"),
+    "thousands": CLEAN.replace("1234.5", '"$1,234.50"'),
+    "percent": CLEAN.replace("1.5", "150%"),
+    "spaces after commas": CLEAN.replace(",", ", "),
+    "all quoted": "\n".join('"' + line.replace(",", '","') + '"' for line in LINES),
+    "title": "Sizes,,\n,,\n" + CLEAN,
+    "title with no padding": "Sizes\n\n" + CLEAN,
+    "blank rows": CLEAN + ",,\n\n,,\n",
+    "trailing commas": CLEAN.replace("\n", ",\n"),
+    "pandas index": "\n".join(f"{i - 1 if i else ''},{line}" for i, line in enumerate(LINES)),
+    "R's short header": "\n".join(f"{i},{line}" if i else line for i, line in enumerate(LINES)),
+    **{marker: CLEAN.replace("\n,a", f"\n{marker},a") for marker in ("NA", "N/A", "?", "#N/A")},
+}
+
+
+@pytest.fixture
+def save(tmp_path):
+    def write(content, name="data.csv"):
+        (tmp_path / name).write_bytes(content.encode() if isinstance(content, str) else content)
+        return tmp_path / name
+
+    return write
+
+
+def read_back(duck, source, target="y", **options):
+    query = duck.train(source, target, **options).predict(source)
+    width = query.columns.index("prediction")
+    return query.columns[:width], [row[:width] for row in query.rows()]
+
+
+@pytest.mark.parametrize("content", TWINS.values(), ids=TWINS)
+def test_gives_the_same_rows_as_its_clean_twin(duck, save, content):
+    assert read_back(duck, save(content)) == (["size", "kind", "y"], ROWS)
+
+
+def test_other_formats_compression_and_globs(duck, save, tmp_path):
+    frame = pd.DataFrame(ROWS, columns=["size", "kind", "y"])
+    frame.to_parquet(tmp_path / "t.parquet")
+    frame.to_json(tmp_path / "t.json", orient="records")
+    save("\n".join(LINES[:3]), "part1.csv")
+    save("\n".join([LINES[0], *LINES[3:]]), "part2.csv")
+    sources = [
+        tmp_path / "t.parquet",
+        str(tmp_path / "t.json"),
+        save(gzip.compress(CLEAN.encode()), "t.csv.gz"),
+        save(CLEAN, "it's part[1].csv"),
+        str(tmp_path / "part*.csv"),
+        Csv(save(CLEAN.encode("utf-16"), "wide.txt"), encoding="utf-16"),
+    ]
+    for source in sources:
+        assert read_back(duck, source)[1] == ROWS, source
+    save("kind,size,y\na,1,no\n", "part3.csv")
+    with pytest.raises(SqlnbError, match="different headers"):
+        duck.train(str(tmp_path / "part*.csv"), "y")
+
+
+def test_text_is_kept_as_typed(duck, save):
+    content = "2023,2024,zip,country,y\nT,y,02134,NA,yes\nF,n,10001,DE,no\n"
+    assert read_back(duck, save(content)) == (
+        ["2023", "2024", "zip", "country", "y"],
+        [("T", "y", "02134", "NA", "yes"), ("F", "n", "10001", "DE", "no")],
+    )
+
+
+def test_types_are_judged_on_every_row(duck, save):
+    content = "x,zip,y\n" + "1,10001,a\n2,10002,b\n" * 15_000 + "1.7,02134,a\n"
+    assert read_back(duck, save(content))[1][-1] == (1.7, "02134", "a")
+
+
+def test_the_models_types_decide_at_scoring(duck, save):
+    model = duck.train(save("code,x,y\nA1,1,a\n7,2,b\n7,3,b\nA1,5,a\n"), "y")
+    [(code, x, _, _, p_a, _)] = model.predict(save("code,x\n7,NA\n", "new.csv")).rows()
+    assert (code, x, p_a) == ("7", None, pytest.approx(1 / 4))
+    with pytest.raises(SqlnbError, match=r"'x' of file .* holds numbers and also 'tbd'"):
+        model.predict(save("code,x\n7,tbd\n", "new.csv"))
+
+
+@pytest.mark.parametrize(
+    ("content", "message"),
+    [
+        (CLEAN + "5,a,no,extra\n", "Line 7 of .* does not have the header's 3 fields"),
+        (CLEAN + "Source: survey\n", "Line 7 of .* does not have the header's 3 fields"),
+        (CLEAN.replace("a,no", "é,no").encode("latin-1"), "not UTF-8.*`encoding`"),
+        (CLEAN + '5,"a,no\n', "Line 7 of .* never closed"),
+        ("x;y\n1.234;a\n2.500;b\n", "'1.234', which reads two ways.*`decimal`"),
+        ("x,y\n" + "1,a\n2,b\n" * 10 + "1O,a\n", "holds numbers and also '1O'"),
+        ("x,X,y\n1,2,a\n", "more than one column named 'x'"),
+        ("", "is empty"),
+        ("x,y\n", "no rows with a value in 'y'"),
+    ],
+)
+def test_what_cannot_be_read_is_named(duck, save, content, message):
+    with pytest.raises(SqlnbError, match=message):
+        duck.train(save(content), "y")
+
+
+def test_options_settle_what_is_ambiguous(duck, save):
+    path = save("note;a;b\nx;y\n1.234;a\n-99;a\n2.500;b\n")
+    rows = read_back(duck, Csv(path, decimal=",", skip=1, na=["-99"]))[1]
+    assert rows == [(1234, "a"), (None, "a"), (2500, "b")]
+
+
+def test_a_missing_file_and_overwriting_the_source(duck, save, tmp_path):
+    path = save(CLEAN)
+    with pytest.raises(SqlnbError, match=r"no file .*dta.csv'. Did you mean .*data.csv"):
+        duck.train(tmp_path / "dta.csv", "y")
+    with pytest.raises(SqlnbError, match="is the source"):
+        duck.train(path, "y").predict(path).to_file(path, replace=True)
+    assert path.read_text() == CLEAN

@@ -1,0 +1,165 @@
+import csv
+import io
+import json
+import subprocess
+import sys
+from pathlib import Path
+
+import duckdb
+import pytest
+
+import sqlnb
+
+POINT = "--row Sepal.Length=3.1 --row Sepal.Width=4.4 --row Petal.Length=2.1 --row Petal.Width=3.1"
+
+
+@pytest.fixture
+def iris(cli):
+    assert cli("train data/iris.csv --target Species --model iris").status == 0
+    return cli
+
+
+def query(sql):
+    with duckdb.connect("sqlnb.duckdb") as connection:
+        return connection.execute(sql).fetchall()
+
+
+def test_train_prints_results_to_stdout_and_warnings_to_stderr(cli):
+    status, out, err = cli("train data/penguins.csv --target species --exclude sex")
+    assert status == 0
+    lines = [" ".join(line.split()) for line in out.splitlines()]
+    assert {"island categorical text", "sex left out excluded"} <= set(lines)
+    assert err.startswith("Warning: The whole numbers in 'year' look like codes")
+    assert "--categorical" in err
+
+
+def test_every_training_flag_reaches_the_model(cli):
+    flags = """--features island --categorical year --gaussian body_mass_g --binned bill_depth_mm
+        --bins bill_length_mm=3 --edges flipper_length_mm=190,210 --null-level sex --alpha 0.5
+        --priors Adelie=0.5 --priors Gentoo=0.25 --priors Chinstrap=0.25 --ddof 1
+        --var-smoothing 0.1"""
+    assert cli(f"train data/penguins.csv --target species --model m {flags}").status == 0
+    with sqlnb.connect("sqlnb.duckdb") as db:
+        twin = db.train(
+            "data/penguins.csv",
+            "species",
+            features=["island"],
+            categorical=["year"],
+            gaussian=["body_mass_g"],
+            binned=["bill_depth_mm"],
+            bins={"bill_length_mm": 3},
+            edges={"flipper_length_mm": [190, 210]},
+            null_level=["sex"],
+            alpha=0.5,
+            priors={"Adelie": 0.5, "Gentoo": 0.25, "Chinstrap": 0.25},
+            ddof=1,
+            var_smoothing=0.1,
+        )
+        assert list(db.model("m").show().rows()) == list(twin.show().rows())
+
+
+def test_a_table_is_a_preview_while_csv_and_json_are_whole_and_exact(iris):
+    command = "predict data/iris.csv --model iris --keep Species"
+    preview = iris(command)
+    assert (len(preview.out.splitlines()), preview.err[:18]) == (21, "The first 20 rows.")
+    with sqlnb.connect("sqlnb.duckdb") as db:
+        exact = list(db.model("iris").predict("data/iris.csv").df()["p_virginica"])
+    as_csv = csv.DictReader(io.StringIO(iris(f"{command} --format csv").out))
+    assert [float(row["p_virginica"]) for row in as_csv] == exact
+    assert [row["p_virginica"] for row in json.loads(iris(f"{command} --format json").out)] == exact
+
+
+def test_one_typed_row(iris):
+    top = json.loads(iris(f"predict --model iris {POINT} --top 2 --format json").out)
+    assert [(row["rank"], row["prediction"]) for row in top] == [
+        (1, "virginica"),
+        (2, "versicolor"),
+    ]
+
+
+def test_predictions_go_to_a_table_a_view_or_a_file(iris):
+    for place in ("--into t", "--view v", "--output f.parquet"):
+        command = f"predict data/iris.csv --model iris {place}"
+        assert [iris(c).status for c in (command, command, f"{command} --replace")] == [0, 1, 0]
+    for name in ("t", "v", "'f.parquet'"):
+        assert query(f"SELECT count_if(prediction = Species) FROM {name}") == [(144,)]
+    found = json.loads(iris("evaluate t --actual Species --predicted prediction --format json").out)
+    assert found["accuracy"] == 0.96
+
+
+@pytest.mark.parametrize(
+    "command",
+    [
+        "train data/iris.csv --target Species --model other",
+        "predict data/iris.csv --model iris",
+        "predict data/iris.csv --model iris --into scores",
+        "evaluate data/iris.csv --model iris",
+        "evaluate data/iris.csv --actual Species --predicted Species",
+        "rules data/iris.csv --model iris",
+        "show iris",
+        "models",
+        "drop --model iris",
+    ],
+)
+def test_sql_prints_what_would_run_and_changes_nothing(iris, command):
+    status, out, _ = iris(f"{command} --sql")
+    assert status == 0
+    assert query("SHOW TABLES") == [("iris",)]
+    assert query(out) or query("SHOW TABLES") != [("iris",)]
+
+
+def test_show_models_and_drop(iris):
+    assert "5.006" in iris("show iris").out
+    [listed] = json.loads(iris("models --format json").out)
+    assert listed == {"name": "iris", "target": "Species", "classes": 3, "features": 4, "n": 150}
+    assert iris("drop iris").status == 0
+    assert iris("models --format json").out == "[]\n"
+
+
+def test_the_database_comes_from_the_environment(cli, monkeypatch):
+    monkeypatch.setenv("SQLNB_DB", "other.duckdb")
+    cli("train data/iris.csv --target Species")
+    assert [path.name for path in Path().glob("*.duckdb")] == ["other.duckdb"]
+
+
+@pytest.mark.parametrize(
+    ("command", "status", "message"),
+    [
+        ("train data/iris.csv --target species2", 1, "Did you mean 'Species'?"),
+        ("train data/iris.csv --target Sepal.Length", 1, "name it in --categorical"),
+        ("predict data/penguins.csv --model iris", 1, "lacks 'Sepal.Length'"),
+        ("predict data/iris.csv --model irs", 1, "Did you mean 'iris'?"),
+        ("predict data/iris.csv --model iris --output no/dir.csv", 1, "Cannot write"),
+        ("show iris --db typo.duckdb", 1, "There is no database 'typo.duckdb'"),
+        ("show iris --db LICENSE", 1, "LICENSE"),
+        ("predict --model iris", 2, "either a SOURCE or --row"),
+        ("predict t --model iris --into a --view b", 2, "only one of"),
+        ("evaluate t --actual a", 2, "both --actual and --predicted"),
+        ("train t --target y --priors a", 2, "not NAME=VALUE"),
+    ],
+)
+def test_errors(iris, command, status, message):
+    Path("LICENSE").write_text("not a database")
+    result = iris(command)
+    assert (result.status, result.out) == (status, "")
+    assert message in result.err
+    assert status == 2 or len(result.err.splitlines()) == 1
+    assert not Path("typo.duckdb").exists()
+
+
+def test_data_stays_text_on_the_terminal(cli):
+    Path("t.csv").write_text("[red]c\x1b[0m,y\n\x1b[31mu,[bold]a\nv,`keep`\n")
+    cli("train t.csv --target y --model m")
+    for command in ("show m", "predict t.csv --model m", "evaluate t.csv --model m"):
+        out = cli(command).out
+        assert "[bold]a" in out
+        assert "\x1b" not in out
+    assert "'`keep`'" in cli("evaluate t.csv --model m --positive z").err
+
+
+def test_help_imports_nothing_heavy():
+    command = [sys.executable, "-X", "importtime", "-m", "sqlnb", "train", "--help"]
+    imports = subprocess.run(command, capture_output=True, text=True, check=True).stderr
+    loaded = {line.split("|")[-1].strip() for line in imports.splitlines()}
+    assert "typer" in loaded
+    assert not loaded & {"duckdb", "sqlglot", "pandas", "scipy", "numpy"}
