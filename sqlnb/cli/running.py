@@ -1,5 +1,6 @@
 """What surrounds every command: its database, its progress, its warnings and its errors."""
 
+import io
 import os
 import re
 import sys
@@ -21,6 +22,9 @@ _RENAMED = {"to_table": "--into"}
 
 
 def run(command: Callable[[], Any]) -> None:
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        # A scheduler's locale is often ASCII, and results must still hold exact values.
+        sys.stdout.reconfigure(encoding="utf-8")
     try:
         with warnings.catch_warnings():
             # The commands print a model's notes themselves.

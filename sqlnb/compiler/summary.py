@@ -13,7 +13,8 @@ _MOMENTS = Template("""
 """)
 _LEVELS = Template("""
     SELECT l.feature, COUNT(l.level), SUM(CASE WHEN l.level IS NULL THEN 0 ELSE l.row_count END),
-           COUNT(CASE WHEN l.n > 0 THEN 1 END), SUM(l.n), SUM(l.majority)
+           COUNT(CASE WHEN l.n > 0 THEN 1 END), SUM(l.n), SUM(l.majority),
+           COUNT(DISTINCT LOWER(TRIM(l.level)))
     FROM (
         SELECT s.feature AS feature, s.level AS level, SUM(s.row_count) AS row_count,
                SUM(CASE WHEN s.class IS NULL THEN 0e0 ELSE s.n END) AS n,
@@ -38,6 +39,7 @@ def moments(statistics: Sql) -> Sql:
 
 def levels(statistics: Sql) -> Sql:
     """For each counted feature: its distinct and total values over all rows; then, over labelled
-    rows, its levels, their weight, and the weight of each level's largest class.
+    rows, its levels, their weight, and the weight of each level's largest class; then its
+    distinct values if case and outer spaces were ignored.
     """
     return _LEVELS(statistics=statistics)

@@ -103,6 +103,8 @@ class DuckDBDriver(Driver):
             return MissingTableError(_gist(error))
         if "CSV Error on Line" in message:
             return DatabaseError(_csv_problem(message))
+        if "CSV Parser state machine" in message:
+            return DatabaseError("The CSV file mixes line endings or has a stray quote; resave it.")
         if "read-only mode" in message:
             return DatabaseError("The database is open read-only; open it for writing.")
         if "VARPOP is out of range" in message:

@@ -14,6 +14,8 @@ from sqlnb.template import Sql, Template
 
 # Only in a column that is not text: there, NA may be Namibia.
 _MISSING = r"(?i)|NA|N/A|#N/A|NaN|NULL|None|\\N|<NA>|\?|-|\."
+_GAPS = " \u00a0\u202f'"
+_SPACED = rf"[1-9]\d{{0,2}}(?:[{_GAPS}]\d{{3}})+"
 
 
 def _number(digits: str) -> str:
@@ -26,9 +28,10 @@ _SHAPES = {
     "code": r"\d+",  # a leading zero, or too long for an integer: kept as typed
     "1.234": _number(r"[1-9]\d{0,2}\.\d{3}"),
     "1,234": _number(r"[1-9]\d{0,2},\d{3}"),
-    "whole": _number(r"\d+") + r"|[-+]?(?i:inf|infinity)",
-    ".": _number(r"\d*\.\d+|\d+\.|[1-9]\d{0,2}(?:,\d{3})+(?:\.\d+)?"),
-    ",": _number(r"\d*,\d+|[1-9]\d{0,2}(?:\.\d{3})+(?:,\d+)?"),
+    "whole": _number(rf"\d+|{_SPACED}") + r"|[-+]?(?i:inf|infinity)",
+    ".": _number(r"\d*\.\d+|\d+\.|[1-9]\d{0,2}(?:,\d{3})+(?:\.\d+)?|" + _SPACED + r"\.\d+"),
+    ",": _number(r"\d*,\d+|[1-9]\d{0,2}(?:\.\d{3})+(?:,\d+)?|" + _SPACED + r",\d+"),
+    "unit": r"-?\d+[.,]\d+ ?[A-Za-z°µ/]{1,6}",
     "missing": _MISSING,
     "boolean": r"(?i)true|false",
     "date": r"\d{4}-\d\d-\d\d",
@@ -152,11 +155,14 @@ def _value(x: Sql, seen: _Seen, mark: str | None, wanted: Family | None) -> Sql 
             return cast(present, to)
     if seen.shapes <= _readable(mark, wanted):
         separators = ",." if mark == "," else ".,"
-        return _NUMBER(x=present, from_=text(separators + "$€£% "))
+        return _NUMBER(x=present, from_=text(separators + "$€£%" + _GAPS))
     return None
 
 
 def _doubt(seen: _Seen, mark: str | None, wanted: Family | None) -> str | None:
+    if not wanted and seen.counts.get("unit", 0) > sum(seen.counts.values()) / 2:
+        example = seen.examples["unit"]
+        return f"holds numbers with a unit, as {example!r}; remove it, or use `categorical`."
     odd = seen.shapes - _readable(mark, wanted) - {"code"}
     numbers = sum(seen.counts.get(shape, 0) for shape in _NUMBERS)
     is_numbers = (

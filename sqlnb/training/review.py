@@ -30,9 +30,10 @@ class Moments(NamedTuple):
 class Levels(NamedTuple):
     distinct: float
     values: float
-    levels: float  # this and the rest are over labelled rows
+    levels: float  # this and the next two are over labelled rows
     n: float
     majority: float
+    distinct_if_folded: float
 
 
 @dataclass(frozen=True)
@@ -131,10 +132,23 @@ def warnings(spec: Spec, found: Summary) -> Iterator[str]:
             leaks.append(name)
     if idle:
         yield f"Nothing can be learned from {listing(idle)}: one value or bin throughout, or none."
+    yield from _near_twins(spec, found)
     for name in leaks:
         yield (
             f"Column {name!r} gives the label away. If it is not known until the outcome is, "
             "leave it out with `exclude`."
+        )
+
+
+def _near_twins(spec: Spec, found: Summary) -> Iterator[str]:
+    used = {feature.name for feature in spec.features}
+    names = [n for n, s in found.levels.items() if n in used and s.distinct_if_folded < s.distinct]
+    if len({label.strip().lower() for label in found.classes}) < len(found.classes):
+        names.append(spec.target.name)
+    if names:
+        yield (
+            f"Some values of {listing(sorted(names))} differ only in case or outer spaces, and "
+            "were counted apart. If they mean the same, clean them first."
         )
 
 

@@ -77,6 +77,7 @@ def test_warnings_name_the_column(db):
         "outcome": ["won" if first else "lost" for first in is_first],
         "refund": [i % 5 + 100.0 * first for i, first in enumerate(is_first)],
         "same": ["s"] * 60,
+        "town": ["Oslo", "oslo ", "Rome"] * 20,
     }
     table["y"][-1] = None
     model = db.train(db.load("t", table), "y")
@@ -86,7 +87,8 @@ def test_warnings_name_the_column(db):
     assert noted(model, "'refund' gives the label away")
     assert noted(model, "Nothing can be learned from 'same'")
     assert noted(model, "1 row with no 'y'")
-    assert len(model.notes) == 6
+    assert noted(model, "'town' differ only in case or outer spaces")
+    assert len(model.notes) == 7
 
 
 def test_names_match_without_regard_to_case_or_outer_spaces(db):

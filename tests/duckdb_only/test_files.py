@@ -24,6 +24,7 @@ TWINS = {
     .replace(".", ",")
     .replace("1234", "1.234"),
     "thousands": CLEAN.replace("1234.5", '"$1,234.50"'),
+    "thousands with a space": CLEAN.replace("1234.5", "1\u202f234.5"),
     "percent": CLEAN.replace("1.5", "150%"),
     "spaces after commas": CLEAN.replace(",", ", "),
     "all quoted": "\n".join('"' + line.replace(",", '","') + '"' for line in LINES),
@@ -109,6 +110,8 @@ def test_the_models_types_decide_at_scoring(duck, save):
         ("x;y\n1.234;a\n2.500;b\n", "'1.234', which reads two ways.*`decimal`"),
         ("x,y\n" + "1,a\n2,b\n" * 10 + "1O,a\n", "holds numbers and also '1O'"),
         ("x,X,y\n1,2,a\n", "more than one column named 'x'"),
+        ("x,y\n1.5 mm,a\n2.5 mm,b\n", "numbers with a unit, as '1.5 mm'"),
+        ("x,y\r\n1,a\n2,b\r\n3,a\n", "mixes line endings"),
         ("", "is empty"),
         ("x,y\n", "no rows with a value in 'y'"),
     ],
