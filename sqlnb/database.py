@@ -1,10 +1,12 @@
 """A connection to the place where the data and the models live."""
 
+import os
 import warnings
 from collections.abc import Mapping, Sequence
+from pathlib import Path
 from typing import Any, Literal, Self
 
-from sqlnb import store
+from sqlnb import store, transfer
 from sqlnb.compiler import catalog
 from sqlnb.drivers import open_driver
 from sqlnb.errors import SqlnbWarning
@@ -119,7 +121,24 @@ class Database:
 
     def models_sql(self) -> str:
         """The query behind `models`."""
+        if self._runner.engine.catalog is None:
+            return "SHOW TABLES"
         return render(catalog.tables(self._runner.engine), self._runner.engine, pretty=True)
+
+    def import_model(
+        self, path: str | os.PathLike[str], name: str | None = None, *, replace: bool = False
+    ) -> Model:
+        """Store the model from a file that `Model.export` wrote, by default under its old name."""
+        table, rows = transfer.read_json(Path(path).expanduser(), name)
+        transfer.write_rows(self._runner, table, rows, replace)
+        return Model(self._runner, table)
+
+    def import_model_sql(
+        self, path: str | os.PathLike[str], name: str | None = None, *, replace: bool = False
+    ) -> str:
+        """What `import_model` would run."""
+        table, rows = transfer.read_json(Path(path).expanduser(), name)
+        return transfer.write_rows_script(self._runner, table, rows, replace)
 
     def drop(self, name: str) -> None:
         """Remove a model. Any other table is refused."""

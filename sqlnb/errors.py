@@ -1,11 +1,15 @@
 """The errors and warnings that users see, and the phrases they share."""
 
+import re
 from collections.abc import Iterable, Sequence
 from difflib import get_close_matches
 
 
 class SqlnbError(Exception):
     """A problem the user can fix. The command line prints these without a traceback."""
+
+    def __init__(self, message: str) -> None:
+        super().__init__(without_passwords(message))
 
 
 class DatabaseError(SqlnbError):
@@ -22,6 +26,11 @@ class MissingTableError(DatabaseError):
 
 class SqlnbWarning(UserWarning):
     """The work was done, but the data suggests a mistake."""
+
+
+def without_passwords(text: str) -> str:
+    text = re.sub(r"(://[^\s:/@]*:)\S+@", r"\1***@", text)
+    return re.sub(r"(?i)\b(password|pwd|token)=[^\s&;'\"]+", r"\1=***", text)
 
 
 def listing(items: Iterable[object], most: int = 8) -> str:

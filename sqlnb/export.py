@@ -1,34 +1,75 @@
 """A query's rows into a file, all or nothing."""
 
+import csv
+import gzip
+import json
 import tempfile
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import closing, contextmanager
 from pathlib import Path
+from typing import IO, Any
 
 from sqlglot import exp
 
+from sqlnb.drivers import open_driver
 from sqlnb.errors import SqlnbError
 from sqlnb.runner import Runner
 from sqlnb.syntax import text
-from sqlnb.template import Command, Sql
+from sqlnb.template import Command, Sql, Template
 
-_CSV = Command("COPY :query TO :path (FORMAT csv, HEADER)")
-_COPY = {
-    ".csv": _CSV,
-    ".csv.gz": _CSV,
-    ".tsv": Command(r"COPY :query TO :path (FORMAT csv, HEADER, DELIMITER '\t')"),
-    ".parquet": Command("COPY :query TO :path (FORMAT parquet)"),
-}
+_PARQUET = Command("COPY :query TO :path (FORMAT parquet)")
+_CSV = Command("COPY :query TO :path (FORMAT csv, HEADER, DELIMITER :delimiter )")
+_DELIMITERS = {".csv": ",", ".csv.gz": ",", ".tsv": "\t", ".parquet": None}
+_ALL = Template("SELECT * FROM :table")
 
 
-def write_file(runner: Runner, query: Sql, path: Path, replace: bool) -> None:
-    copy = next((c for suffix, c in _COPY.items() if path.name.lower().endswith(suffix)), None)
-    if copy is None:
+def write_file(runner: Runner, query: Sql, names: list[str], path: Path, replace: bool) -> None:
+    suffix = next((s for s in _DELIMITERS if path.name.lower().endswith(s)), None)
+    if suffix is None:
         raise SqlnbError(f"Cannot tell the format of {str(path)!r}; end it in .csv or .parquet.")
+    delimiter = _DELIMITERS[suffix]
+    with replacing(path, replace) as draft:
+        if runner.engine.reads_files:
+            _copy(runner, query, draft, delimiter)
+        elif delimiter:
+            opener = gzip.open if suffix.endswith(".gz") else open
+            with opener(draft, "wt", encoding="utf-8", newline="") as file:
+                write_csv(file, names, runner.stream(query), delimiter)
+        else:
+            with closing(open_driver(None, read_only=False)) as local:
+                table = local.register(runner.frame(query, names))
+                _copy(Runner(local), _ALL(table=table.tree), draft, None)
+
+
+def _copy(runner: Runner, query: Sql, path: Path, delimiter: str | None) -> None:
+    holes = {"query": exp.Subquery(this=query), "path": text(str(path))}
+    runner.execute(_CSV(**holes, delimiter=text(delimiter)) if delimiter else _PARQUET(**holes))
+
+
+@contextmanager
+def replacing(path: Path, replace: bool) -> Iterator[Path]:
+    """A path to write to. The file takes the place of `path` once it is whole."""
     if path.exists() and not replace:
         raise SqlnbError(f"The file {str(path)!r} exists; use `replace`, or choose another name.")
     try:
         with tempfile.TemporaryDirectory(dir=path.parent, prefix=".sqlnb_") as folder:
             draft = Path(folder, path.name.lower())
-            runner.execute(copy(query=exp.Subquery(this=query), path=text(str(draft))))
+            yield draft
             draft.replace(path)
     except OSError as error:
         raise SqlnbError(f"Cannot write {str(path)!r}: {error.strerror}.") from error
+
+
+def write_csv(
+    file: IO[str], header: Sequence[str], rows: Iterable[Sequence[Any]], delimiter: str = ","
+) -> None:
+    writer = csv.writer(file, delimiter=delimiter, lineterminator="\n")
+    writer.writerow(header)
+    writer.writerows(map(plain, row) for row in rows)
+
+
+def plain(value: Any) -> str:
+    """A value's exact text."""
+    if isinstance(value, dict | list):
+        return json.dumps(value, default=str, ensure_ascii=False)
+    return "" if value is None else str(value).lower() if isinstance(value, bool) else str(value)

@@ -1,5 +1,6 @@
 """Class labels in their three forms: stored text, Python value and typed SQL literal."""
 
+import re
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 from datetime import date, datetime
@@ -12,7 +13,7 @@ from sqlglot import exp
 from sqlnb.engines import Engine
 from sqlnb.errors import SqlnbError, suggestion
 from sqlnb.schema import Column, Family, parse_type
-from sqlnb.syntax import cast, text
+from sqlnb.syntax import cast, double, text
 from sqlnb.template import Sql
 
 _TRUTH = {"true": True, "1": True, "1.0": True, "false": False, "0": False, "0.0": False}
@@ -35,12 +36,6 @@ _PARSERS: dict[Family, Callable[[str], Any]] = {
     Family.DATE: date.fromisoformat,
     Family.TIMESTAMP: datetime.fromisoformat,
 }
-_PORTABLE_TYPES = {
-    Family.INTEGER: exp.DType.BIGINT,
-    Family.NUMBER: exp.DType.DOUBLE,
-    Family.DATE: exp.DType.DATE,
-    Family.TIMESTAMP: exp.DType.TIMESTAMP,
-}
 
 
 def parse_value(typed: str, family: Family) -> Any:
@@ -51,7 +46,7 @@ def parse_value(typed: str, family: Family) -> Any:
 def label_value(level: str, label: Column) -> Any:
     """The label as a Python value of the target's type."""
     sql_type = (label.sql_type or "").upper()
-    if label.family is Family.NUMBER and sql_type.startswith(("DECIMAL", "NUMERIC")):
+    if label.family is Family.NUMBER and _is_decimal(label):
         return Decimal(level)
     # Text stays where Python has no such value, as for the date 'infinity'.
     with suppress(ValueError):
@@ -63,10 +58,18 @@ def label_literal(level: str, label: Column, engine: Engine) -> Sql:
     """The label as a SQL value of the target's type."""
     if label.family is Family.BOOLEAN:
         return exp.Boolean(this=level == "true")
-    if label.sql_type and (own_type := parse_type(label.sql_type, engine.dialect)):
+    own_type = parse_type(label.sql_type, engine.dialect) if label.sql_type else None
+    if label.family is Family.NUMBER and not _is_decimal(label):
+        return exp.Cast(this=double(float(level)), to=own_type or exp.DataType.build("DOUBLE"))
+    if own_type:
         return exp.Cast(this=text(level), to=own_type)
-    portable = _PORTABLE_TYPES.get(label.family)
-    return cast(text(level), portable) if portable else text(level)
+    if label.family.is_temporal:
+        return (engine.date if label.family is Family.DATE else engine.timestamp)(x=text(level))
+    return cast(text(level), exp.DType.BIGINT) if label.family is Family.INTEGER else text(level)
+
+
+def _is_decimal(label: Column) -> bool:
+    return re.search("(?i)decimal|numeric", label.sql_type or "") is not None
 
 
 def in_order(levels: Sequence[str], family: Family) -> list[str]:

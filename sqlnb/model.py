@@ -1,11 +1,13 @@
 """A stored model."""
 
+import os
 from collections.abc import Sequence
 from functools import partial
-from typing import Any
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
 
-from sqlnb import store
-from sqlnb.compiler.parameters import parameters
+from sqlnb import store, transfer
+from sqlnb.compiler.parameters import all_rows, parameters
 from sqlnb.compiler.predict import Prediction, column_names, predict
 from sqlnb.compiler.rules import rules
 from sqlnb.compiler.scoring.inputs import feature_values
@@ -21,6 +23,9 @@ from sqlnb.sources import resolve
 from sqlnb.sources.matching import expected_families, feature_columns
 from sqlnb.spec import StoredModel
 from sqlnb.stages import render
+
+if TYPE_CHECKING:
+    from sqlnb.database import Database
 
 
 class Model:
@@ -96,6 +101,36 @@ class Model:
         """The priors, counts, likelihoods, means and variances."""
         tree = parameters(self._read())
         return Query(self._runner, lambda _: tree)
+
+    def copy(
+        self, to: "Database | None" = None, name: str | None = None, *, replace: bool = False
+    ) -> "Model":
+        """Store this model in another database, of any engine, or under another name."""
+        runner, table = self._place(to, name)
+        transfer.write_rows(runner, table, transfer.read_rows(self._runner, self._table), replace)
+        return Model(runner, table)
+
+    def copy_sql(
+        self, to: "Database | None" = None, name: str | None = None, *, replace: bool = False
+    ) -> str:
+        """What `copy` would run in the other database."""
+        rows = transfer.read_rows(self._runner, self._table)
+        return transfer.write_rows_script(*self._place(to, name), rows, replace)
+
+    def _place(self, to: "Database | None", name: str | None) -> tuple[Runner, TableName]:
+        table = TableName((self._table.name,)) if name is None else TableName.parse(name)
+        if to is not None and not hasattr(to, "_runner"):
+            raise SqlnbError("`to` must be a database from sqlnb.connect().")
+        return self._runner if to is None else to._runner, table
+
+    def export(self, path: str | os.PathLike[str], *, replace: bool = False) -> None:
+        """Write the model to one JSON file, which `Database.import_model` reads."""
+        rows = transfer.read_rows(self._runner, self._table)
+        transfer.write_json(Path(path).expanduser(), self._table, rows, replace)
+
+    def export_sql(self) -> str:
+        """The query behind `export`."""
+        return render(all_rows(self._table.tree), self._runner.engine, pretty=True)
 
     def to_dict(self) -> dict[str, Any]:
         """What was trained, and how each column was treated."""

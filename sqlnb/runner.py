@@ -1,14 +1,17 @@
 """The one place where SQL is run."""
 
 import logging
+import re
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
 from typing import TYPE_CHECKING
 from uuid import uuid4
 
 from sqlnb.compiler import catalog
+from sqlnb.compiler.writing import work_table
 from sqlnb.drivers import Driver, Row
 from sqlnb.errors import DatabaseError, MissingTableError, SqlnbError
+from sqlnb.model_format import is_model
 from sqlnb.schema import Column, TableName
 from sqlnb.stages import render
 from sqlnb.syntax import RESERVED_PREFIX
@@ -19,6 +22,8 @@ if TYPE_CHECKING:
 
 _log = logging.getLogger("sqlnb")
 _EVERYTHING = Template("SELECT * FROM :relation AS src")
+# What a generated query raises, inside whatever words the engine puts around it.
+_OWN_MESSAGE = re.compile(r"sqlnb: ([^\"]*?[.!])(?:\"|'| SQLSTATE|$)")
 
 
 class Runner:
@@ -36,6 +41,8 @@ class Runner:
             explained = self.driver.explain(error)
             if explained is None:
                 raise
+            if own := _OWN_MESSAGE.search(str(explained)):
+                explained = DatabaseError(own[1])
             explained.sql = sql
             raise explained from error
 
@@ -63,9 +70,9 @@ class Runner:
     def fetch(self, query: Sql) -> list[Row]:
         return list(self.stream(query))
 
-    def frame(self, query: Sql) -> "pd.DataFrame":
+    def frame(self, query: Sql, columns: list[str]) -> "pd.DataFrame":
         with self._running(query) as text:
-            return self.driver.frame(text)
+            return self.driver.frame(text, columns)
 
     def describe(self, relation: Sql) -> tuple[Column, ...]:
         with self._running(_EVERYTHING(relation=relation)) as text:
@@ -74,43 +81,55 @@ class Runner:
     def find(self, table: TableName) -> tuple[Column, ...] | None:
         """The columns of a table or view; None if there is none."""
         try:
-            return self.describe(table.tree)
+            with self._running(_EVERYTHING(relation=table.tree)) as text:
+                return tuple(self.driver.declared(text))
         except MissingTableError:
             return None
 
     def is_view(self, table: TableName) -> bool:
-        return bool(self.fetch(catalog.find_view(table, self.engine)))
+        if self.engine.find_view:
+            return bool(self.fetch(catalog.find_view(table, self.engine)))
+        with self.explaining():
+            return self.driver.is_view(table)
 
     def tables(self, *, models_only: bool = False) -> list[TableName]:
-        found = {
-            TableName((name,) if is_default else (schema, name))
-            for schema, name, is_default, is_model in self.fetch(catalog.tables(self.engine))
-            if (is_model or not models_only) and not name.startswith(RESERVED_PREFIX)
-        }
-        return sorted(found, key=str)
+        if self.engine.catalog:
+            found = [
+                TableName((name,) if is_default else (schema, name))
+                for schema, name, is_default, has_shape in self.fetch(catalog.tables(self.engine))
+                if has_shape or not models_only
+            ]
+        else:
+            with self.explaining():
+                found = self.driver.tables()
+            found = [
+                table for table in found if not models_only or is_model(self.find(table) or ())
+            ]
+        return sorted({t for t in found if not t.name.startswith(RESERVED_PREFIX)}, key=str)
 
     @contextmanager
-    def workspace(self) -> Iterator["Workspace"]:
-        workspace = Workspace(self)
+    def workspace(self, purpose: TableName) -> Iterator["Workspace"]:
+        """For work toward the table `purpose`."""
+        workspace = Workspace(self, purpose)
         try:
             yield workspace
         finally:
             for table in workspace.tables:
                 # If the connection broke, that error is the one to report.
-                with suppress(DatabaseError):
+                with suppress(SqlnbError):
                     self.execute(self.engine.drop_work_table(table=table))
 
 
 class Workspace:
     """Work tables, dropped when the work ends or fails."""
 
-    def __init__(self, runner: Runner) -> None:
-        self._runner = runner
+    def __init__(self, runner: Runner, purpose: TableName) -> None:
+        self._runner, self._purpose = runner, purpose
         self.tables: list[Sql] = []
 
     def save(self, query: Sql) -> Sql:
-        table = TableName((f"{RESERVED_PREFIX}work_{uuid4().hex[:12]}",)).tree
+        engine = self._runner.engine
+        table = work_table(self._purpose, uuid4().hex[:12], engine)
         self.tables.append(table)
-        for step in self._runner.engine.create_work_table:
-            self._runner.execute(step(table=table, query=query))
+        self._runner.execute(engine.create_work_table(table=table, query=query))
         return table

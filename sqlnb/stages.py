@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from sqlglot import ErrorLevel, exp
 
 from sqlnb.engines import Engine
-from sqlnb.syntax import LINE_BREAK, RESERVED_PREFIX, own
+from sqlnb.syntax import LINE_BREAK, RESERVED_PREFIX, own, text
 from sqlnb.template import Sql, Statement
 
 
@@ -15,15 +15,30 @@ class Stages:
     engine: Engine
     _ctes: list[exp.CTE] = field(default_factory=list)
 
-    def add(self, name: str, query: Sql, why: str | None = None, *, once: bool = False) -> Sql:
+    def add(
+        self,
+        name: str,
+        query: Sql,
+        why: str | None = None,
+        *,
+        once: bool = False,
+        costly: bool = False,
+    ) -> Sql:
         """Add a stage, and return the table by which later ones read it.
 
-        `once` asks that its rows be computed once, however often they are read.
+        `once` asks that its rows be computed once, however often they are read. `costly` says
+        that later stages use its columns many times, and should not each compute them again.
         """
-        alias = own(RESERVED_PREFIX + name)
-        cte = exp.CTE(this=query, alias=exp.TableAlias(this=alias), materialized=once or None)
+        engine, alias = self.engine, own(RESERVED_PREFIX + name)
+        if costly and engine.barrier:
+            limits = {key: engine.barrier().args.get(key) for key in ("limit", "offset")}
+            query = type(query)(**{**query.args, **limits})
         query.comments = [why] if why else None
-        self._ctes.append(cte)
+        is_marked = engine.marks_materialized if once else engine.marks_not_materialized
+        marking = once if is_marked else None
+        self._ctes.append(
+            exp.CTE(this=query, alias=exp.TableAlias(this=alias), materialized=marking)
+        )
         return exp.Table(this=alias)
 
     def finish(self, query: Sql) -> Sql:
@@ -36,6 +51,8 @@ def render(sql: Sql | Statement, engine: Engine, *, pretty: bool = False) -> str
     """The one place where trees become text."""
     if isinstance(sql, Statement):
         return "".join(_spaced(part, engine, pretty) for part in sql.parts).lstrip()
+    if engine.expands_in_literals:
+        sql = sql.transform(_split_literal, engine.expands_in_literals)
     rendered = sql.sql(
         engine.dialect,
         pretty=pretty,
@@ -47,6 +64,14 @@ def render(sql: Sql | Statement, engine: Engine, *, pretty: bool = False) -> str
     return rendered.replace(LINE_BREAK, "\n")
 
 
+def _split_literal(node: Sql, marker: str) -> Sql:
+    """'a${b' as CONCAT('a$', '{b'), in which the marker no longer appears."""
+    if not isinstance(node, exp.Literal) or marker not in node.name:
+        return node
+    pieces = node.name.replace(marker, f"{marker[0]}\0{marker[1:]}").split("\0")
+    return exp.Anonymous(this="CONCAT", expressions=[text(piece) for piece in pieces])
+
+
 def _spaced(part: str | Sql, engine: Engine, pretty: bool) -> str:
     if isinstance(part, str):
         return f" {part}"
@@ -55,3 +80,11 @@ def _spaced(part: str | Sql, engine: Engine, pretty: bool) -> str:
 
 def script(statements: Iterable[Sql | Statement], engine: Engine) -> str:
     return "\n\n".join(f"{render(statement, engine, pretty=True)};" for statement in statements)
+
+
+def in_transaction(statements: Iterable[Statement], engine: Engine) -> list[Statement]:
+    """For a script, which has no driver to begin and commit."""
+    if engine.transaction is None:
+        return list(statements)
+    begin, commit = (Statement((word,)) for word in engine.transaction)
+    return [begin, *statements, commit]

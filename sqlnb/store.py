@@ -1,9 +1,13 @@
 """Model tables: reading, writing and dropping them, and never another table by mistake."""
 
+from collections.abc import Sequence
+
+from sqlnb.compiler import writing
 from sqlnb.compiler.parameters import header
+from sqlnb.drivers import Row
 from sqlnb.engines import Engine
 from sqlnb.errors import SqlnbError, suggestion
-from sqlnb.model_format import Setting, from_settings, is_model
+from sqlnb.model_format import COLUMNS, Setting, from_settings, is_model
 from sqlnb.runner import Runner
 from sqlnb.schema import TableName
 from sqlnb.spec import StoredModel
@@ -36,7 +40,7 @@ def check_writable(runner: Runner, table: TableName) -> None:
 
 
 def write_statements(table: TableName, rows: Sql, engine: Engine) -> list[Statement]:
-    return [step(table=table.tree, query=rows) for step in engine.store_model]
+    return writing.write(engine.store_model, table, rows, engine)
 
 
 def write(runner: Runner, table: TableName, rows: Sql) -> None:
@@ -54,10 +58,18 @@ def require(runner: Runner, table: TableName) -> None:
 
 def read(runner: Runner, table: TableName) -> StoredModel:
     require(runner, table)
-    rows = runner.fetch(header(table.tree))
-    settings = [Setting(*row[2:]) for row in rows if row[0] == "setting"]
-    spec = from_settings(settings, table, runner.engine)
-    priors = sorted((row[6], row[5], float(row[1])) for row in rows if row[0] == "prior")
+    return from_rows(table, runner.fetch(header(table.tree)), runner.engine)
+
+
+def from_rows(table: TableName, rows: Sequence[Row], engine: Engine) -> StoredModel:
+    records = [dict(zip(COLUMNS, row, strict=True)) for row in rows]
+    settings = [
+        Setting(r["setting"], r["value"], r["feature"], r["class"], r["ordinal"])
+        for r in records
+        if r["kind"] == "setting"
+    ]
+    spec = from_settings(settings, table, engine)
+    priors = sorted((r["ordinal"], r["class"], r["n"]) for r in records if r["kind"] == "prior")
     if len(priors) < 2 or not spec.features:
         raise SqlnbError(f"Model {str(table)!r} has lost its priors or features; train it again.")
     return StoredModel(table, spec, {label: n for _, label, n in priors})

@@ -73,9 +73,17 @@ def double(value: float) -> Sql:
     return _signed(digits if "e" in digits else f"{digits.removesuffix('.0')}e0", value < 0)
 
 
+def literal(value: str | float | None) -> Sql:
+    if value is None:
+        return exp.Null()
+    if isinstance(value, str):
+        return text(value)
+    return integer(value) if isinstance(value, int) else double(value)
+
+
 def _signed(digits: str, negative: bool) -> Sql:
-    literal = exp.Literal(this=digits, is_string=False)
-    return exp.Neg(this=literal) if negative else literal
+    number = exp.Literal(this=digits, is_string=False)
+    return exp.Neg(this=number) if negative else number
 
 
 def cast(tree: Sql, to: exp.DType) -> Sql:

@@ -35,10 +35,10 @@ def comparable(first: Family, second: Family) -> bool:
 
 def as_double(x: Sql, column: Column, engine: Engine) -> Sql:
     if column.family is Family.BOOLEAN:
-        return _BOOLEAN(x=x, true_=double(1), false_=double(0))
+        return cast(_BOOLEAN(x=x, true_=double(1), false_=double(0)), exp.DType.DOUBLE)
     if column.family.is_temporal:
         return engine.days(x=x)
-    return x if column.sql_type == "DOUBLE" else cast(x, exp.DType.DOUBLE)
+    return x if column.sql_type == "DOUBLE" else engine.double(x=x)
 
 
 def as_finite(x: Sql, column: Column, engine: Engine) -> Sql:
@@ -70,8 +70,7 @@ def as_level(x: Sql, column: Column, engine: Engine, trained: Family | None = No
     elif family is Family.NUMBER:
         level = _number_text(as_finite(x, column, engine), engine)
     elif family.is_temporal and trained is not family:
-        to = exp.DType.DATE if trained is Family.DATE else exp.DType.TIMESTAMP
-        level = engine.text(x=cast(x, to))
+        level = engine.text(x=(engine.date if trained is Family.DATE else engine.timestamp)(x=x))
     else:
         level = x if column.sql_type is None else engine.text(x=x)
     if family.is_numeric and trained is Family.BOOLEAN:
@@ -84,7 +83,7 @@ def stored_level(level: Sql, trained: Family, engine: Engine) -> Sql:
     if trained is not Family.NUMBER:
         return level
     # Engines disagree on how to write a fraction, and the model may come from another.
-    return engine.exact(x=_number_text(cast(level, exp.DType.DOUBLE), engine))
+    return engine.exact(x=_number_text(engine.parse_double(x=level), engine))
 
 
 def _number_text(x: Sql, engine: Engine) -> Sql:

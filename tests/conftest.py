@@ -1,20 +1,90 @@
+"""`db` repeats a test on every engine. An engine that is not installed is skipped, unless
+SQLNB_REQUIRE_ENGINES is set: then that is a failure.
+"""
+
+import os
+from contextlib import closing
+
 import pytest
 
 from sqlnb.compiler.scoring import wide
-from tests.support import shell
+from tests.support import engines, servers, shell
 from tests.support.harness import ROOT, DuckDB
+
+ENGINES = ["duckdb", "sqlite", "postgres", "mysql", "clickhouse", "spark"]
+
+
+def pytest_generate_tests(metafunc):
+    if "db" in metafunc.fixturenames:
+        chosen = metafunc.definition.get_closest_marker("engines")
+        names = chosen.args if chosen else ENGINES
+        if not chosen and not metafunc.definition.get_closest_marker("core"):
+            names = [name for name in names if name != "spark"]
+        metafunc.parametrize("db", names, indirect=True)
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_runtest_makereport(item, call):
+    missing = call.excinfo and call.excinfo.errisinstance(servers.NotInstalled)
+    if missing and not os.environ.get("SQLNB_REQUIRE_ENGINES"):
+        skip = pytest.skip.Exception(str(call.excinfo.value))
+        call.excinfo = pytest.CallInfo.from_call(lambda: _raise(skip), call.when).excinfo
+    return (yield)
+
+
+def _raise(error):
+    raise error
+
+
+@pytest.fixture(scope="session")
+def postgres_server():
+    with servers.postgres("fsync=off") as folder:
+        yield folder
+
+
+@pytest.fixture(scope="session")
+def mysql_server():
+    with servers.mysql() as socket:
+        yield socket
+
+
+@pytest.fixture(scope="session")
+def clickhouse_server():
+    """chdb stops its engine when the last session closes, so one is held open."""
+    servers.need_module("chdb")
+    import chdb.session
+
+    with closing(chdb.session.Session()):
+        yield
+
+
+@pytest.fixture(scope="session")
+def spark_server():
+    with servers.spark() as cluster:
+        yield cluster
+
+
+@pytest.fixture
+def db(request, tmp_path_factory):
+    def server():
+        return request.getfixturevalue(f"{request.param}_server")
+
+    makers = {
+        "duckdb": DuckDB,
+        "sqlite": lambda: engines.SQLite(tmp_path_factory.mktemp("engine") / "test.sqlite"),
+        "postgres": lambda: engines.Postgres(server()),
+        "mysql": lambda: engines.MySQL(server()),
+        "clickhouse": lambda: server() or engines.ClickHouse(),
+        "spark": lambda: engines.Spark(server()),
+    }
+    with closing(makers[request.param]()) as harness:
+        yield harness
 
 
 @pytest.fixture
 def duck():
-    harness = DuckDB()
-    yield harness
-    harness.close()
-
-
-@pytest.fixture
-def db(duck):
-    return duck
+    with closing(DuckDB()) as harness:
+        yield harness
 
 
 @pytest.fixture(params=["wide", "long"])

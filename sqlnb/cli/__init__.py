@@ -3,7 +3,7 @@
 import typer
 
 from sqlnb import __version__
-from sqlnb.cli import evaluate, models, predict, train
+from sqlnb.cli import evaluate, models, predict, train, transfer
 from sqlnb.cli.running import run
 
 app = typer.Typer(
@@ -24,8 +24,11 @@ for command in (
     models.show,
     models.models,
     models.drop,
+    transfer.copy,
+    transfer.export,
+    transfer.import_,
 ):
-    app.command()(command)
+    app.command(command.__name__.rstrip("_"))(command)
 
 
 def _print_version(asked: bool) -> None:
@@ -43,4 +46,4 @@ def _options(
 
 
 def main() -> None:
-    run(lambda: app(prog_name="sqlnb"))
+    run(lambda: app(prog_name="sqlnb", standalone_mode=False))

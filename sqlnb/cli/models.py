@@ -17,7 +17,7 @@ NameArgument = Annotated[str | None, typer.Argument(metavar="[NAME]", help="The 
 NameOption = Annotated[str | None, option("--model", "NAME", "The same, as an option.")]
 
 
-def _one_name(name: str | None, model: str | None) -> str:
+def one_name(name: str | None, model: str | None) -> str:
     if (name is None) == (model is None):
         raise typer.BadParameter("Give the model's name, once.")
     return name or model or ""
@@ -35,7 +35,7 @@ def show(
     \b
     sqlnb show risk
     """
-    name = _one_name(name, model)
+    name = one_name(name, model)
     with open_database(db, writing=False) as database:
         stored = database.model(name)
         if sql:
@@ -98,7 +98,7 @@ def drop(
     \b
     sqlnb drop risk
     """
-    name = _one_name(name, model)
+    name = one_name(name, model)
     with open_database(db, writing=not sql) as database:
         if sql:
             print(database.drop_sql(name))

@@ -1,6 +1,5 @@
 """Results on standard output: a table to read, or CSV and JSON with exact values."""
 
-import csv
 import json
 import shutil
 import sys
@@ -26,7 +25,7 @@ def to_json(value: Any) -> str:
     """Strict JSON, in which a decimal keeps every digit."""
     if isinstance(value, dict):
         items = (
-            f"{json.dumps(_plain(k), ensure_ascii=False)}: {to_json(v)}" for k, v in value.items()
+            f"{json.dumps(_key(k), ensure_ascii=False)}: {to_json(v)}" for k, v in value.items()
         )
         return "{" + ", ".join(items) + "}"
     if isinstance(value, list | tuple):
@@ -36,10 +35,8 @@ def to_json(value: Any) -> str:
     return json.dumps(value, default=str, ensure_ascii=False)
 
 
-def _plain(value: Any) -> str:
-    if isinstance(value, dict | list):
-        return to_json(value)
-    return "" if value is None else str(value).lower() if isinstance(value, bool) else str(value)
+def _key(value: Any) -> str:
+    return str(value).lower() if isinstance(value, bool) else str(value)
 
 
 def print_rows(header: Sequence[str], rows: Iterable[Sequence[Any]], format: Format) -> None:
@@ -48,9 +45,9 @@ def print_rows(header: Sequence[str], rows: Iterable[Sequence[Any]], format: For
     first = list(islice(remaining, 1))
     rows = chain(first, remaining)
     if format is Format.CSV:
-        writer = csv.writer(sys.stdout, lineterminator="\n")
-        writer.writerow(header)
-        writer.writerows(map(_plain, row) for row in rows)
+        from sqlnb.export import write_csv
+
+        write_csv(sys.stdout, header, rows)
     elif format is Format.JSON:
         sys.stdout.write("[")
         for i, row in enumerate(rows):

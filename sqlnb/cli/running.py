@@ -9,13 +9,16 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from typing import TYPE_CHECKING, Any
 
+import typer
+
 import sqlnb
-from sqlnb.errors import SqlnbError, SqlnbWarning
+from sqlnb.errors import SqlnbError, SqlnbWarning, without_passwords
 
 if TYPE_CHECKING:
     from sqlnb.training.workflow import Progress
 
 DEFAULT_DB = "sqlnb.duckdb"
+_INTERRUPTED = 130
 # Messages put the names of Python's arguments and methods in backticks.
 _COMMANDS = {"predict", "models", "train"}
 _RENAMED = {"to_table": "--into"}
@@ -29,10 +32,19 @@ def run(command: Callable[[], Any]) -> None:
         with warnings.catch_warnings():
             # The commands print a model's notes themselves.
             warnings.simplefilter("ignore", SqlnbWarning)
-            command()
+            status = command()
     except SqlnbError as error:
         tell(f"Error: {error}")
-        sys.exit(1)
+        status = 1
+    except typer.TyperException as error:
+        # A wrong call is quoted back, and may be a URL in the wrong place.
+        wrong_call: Any = error
+        wrong_call.show(usage := io.StringIO())
+        sys.stderr.write(without_passwords(usage.getvalue()))
+        status = wrong_call.exit_code
+    if status == _INTERRUPTED:
+        tell("Interrupted.")
+    sys.exit(status)
 
 
 def with_flags(message: str) -> str:

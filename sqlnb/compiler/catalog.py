@@ -16,11 +16,13 @@ _TABLES = Template("""
 
 def tables(engine: Engine) -> Sql:
     """Schema, name, whether the schema is the default, and whether the table is a model."""
+    assert engine.catalog is not None
     columns = [text(name) for name in COLUMNS]
     return _TABLES(catalog=engine.catalog(), model_columns=columns, width=integer(len(columns)))
 
 
 def find_view(name: TableName, engine: Engine) -> Sql:
+    assert engine.find_view is not None
     return engine.find_view(
         name=text(name.name), schema=text(name.schema) if name.schema else NULL_TEXT
     )

@@ -4,6 +4,7 @@ from collections.abc import Mapping
 
 from sqlglot import exp
 
+from sqlnb.compiler.parameters import all_rows
 from sqlnb.compiler.reshape import constant_rows
 from sqlnb.engines import Engine
 from sqlnb.kinds import categorical, gaussian
@@ -17,7 +18,7 @@ from sqlnb.syntax import (
     cast,
     double,
     equal,
-    integer,
+    literal,
     named,
     ref,
     text,
@@ -36,11 +37,6 @@ _CLASSES = Template("""
     WHERE s.kind = 'prior'
 """)
 _SELECT = Template("SELECT :columns FROM :stage AS s")
-_ORDERED = Template("""
-    SELECT m.* FROM :model AS m
-    ORDER BY CASE m.kind WHEN 'prior' THEN 1 WHEN 'setting' THEN 3 ELSE 2 END,
-             m.ordinal, m.feature, m.level, m.class, m.setting
-""")
 
 
 def model_rows(spec: Spec, statistics: Sql, stages: Stages) -> Sql:
@@ -60,9 +56,10 @@ def model_rows(spec: Spec, statistics: Sql, stages: Stages) -> Sql:
         stage = categorical.estimate(stages, statistics, classes, spec.alpha)
         parts.append(_part(stage, "kind feature level class n probability", **weight))
     settings = stages.add("settings", _settings(spec, stages.engine), "How the model was made")
-    typed = {name: cast(ref("s", name), COLUMNS[name]) for name in ("feature", "class", "ordinal")}
-    parts.append(_part(settings, "setting value", kind=text("setting"), **typed))
-    return stages.finish(_ORDERED(model=stages.add("model", union_all(parts))))
+    names = "feature class ordinal setting value"
+    typed = {name: cast(ref("s", name), COLUMNS[name]) for name in names.split()}
+    parts.append(_part(settings, "", kind=text("setting"), **typed))
+    return stages.finish(all_rows(stages.add("model", union_all(parts))))
 
 
 def _classes(spec: Spec, statistics: Sql, engine: Engine) -> Sql:
@@ -80,13 +77,9 @@ def _classes(spec: Spec, statistics: Sql, engine: Engine) -> Sql:
 
 
 def _settings(spec: Spec, engine: Engine) -> Sql:
-    def literal(value: str | int | None) -> Sql:
-        if value is None:
-            return exp.Null()
-        return text(value) if isinstance(value, str) else integer(value)
-
-    rows = [[literal(value) for value in row] for row in to_settings(spec, engine)]
-    return constant_rows(["setting", "value", "feature", "class", "ordinal"], rows, engine)
+    names = ("setting", "value", "feature", "class", "ordinal")
+    rows = [dict(zip(names, map(literal, row), strict=True)) for row in to_settings(spec, engine)]
+    return constant_rows(rows, engine)
 
 
 def _part(stage: Sql, passed: str, **computed: Sql) -> Sql:

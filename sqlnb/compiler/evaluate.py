@@ -18,6 +18,7 @@ from sqlnb.syntax import (
     NULL_TEXT,
     carried,
     case,
+    cast,
     double,
     equal,
     integer,
@@ -95,7 +96,7 @@ class Truth:
         return as_level(source_ref(column.name), column, engine, self.family)
 
     def columns(self, engine: Engine) -> dict[str, Sql]:
-        weight = double(1)
+        weight = cast(double(1), exp.DType.DOUBLE)
         if self.weight:
             weight = as_finite(source_ref(self.weight.name), self.weight, engine)
         return {"actual": self.label(self.actual, engine), "weight": weight}
@@ -156,7 +157,9 @@ def _summarise(
     """('cell', actual, predicted, weight, log loss, squared error, rows with no probability)
     for each cell of the confusion matrix, and ('auc', class, NULL, its AUC, ...) for `ranked`.
     """
-    outcomes = stages.add("outcomes", outcomes, "Each row's truth and prediction")
+    outcomes = stages.add(
+        "outcomes", outcomes, "Each row's truth and prediction", once=bool(labels)
+    )
     if not labels:
         return stages.finish(_PLAIN_CELLS(outcomes=outcomes, no_number=NULL_DOUBLE))
 

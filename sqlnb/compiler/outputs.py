@@ -26,11 +26,18 @@ def class_columns(stem: str, classes: Iterable[str], engine: Engine) -> list[str
     return list(names.values())
 
 
-def result_names(kept: Sequence[str], added: Sequence[str], way_out: str) -> list[str]:
+def result_names(
+    kept: Sequence[str], added: Sequence[str], way_out: str, engine: Engine
+) -> list[str]:
     """An added column never takes a kept one's name, in any letter case."""
     taken = {name.casefold() for name in added}
     if clashes := [name for name in kept if name.casefold() in taken]:
         raise SqlnbError(f"The result would have {listing(clashes)} twice; {way_out}.")
+    if engine.max_columns and len(kept) + len(added) > engine.max_columns:
+        raise SqlnbError(
+            f"The result would have {len(kept) + len(added):,} columns, and {engine.name} allows "
+            f"{engine.max_columns:,}; keep fewer."
+        )
     return [*kept, *added]
 
 

@@ -1,14 +1,24 @@
 """Queries that read a model table for people and for Python."""
 
+from collections.abc import Sequence
+from typing import Any
+
+from sqlglot import exp
+
+from sqlnb.compiler.reshape import constant_rows
+from sqlnb.engines import Engine
 from sqlnb.kinds import Binned
+from sqlnb.model_format import COLUMNS
 from sqlnb.spec import StoredModel
-from sqlnb.syntax import case, equal, integer, ref, text
+from sqlnb.syntax import carried, case, cast, equal, integer, literal, named, ref, text
 from sqlnb.template import Sql, Template
 
-_HEADER = Template("""
-    SELECT m.kind, m.n, m.setting, m.value, m.feature, m.class, m.ordinal
-    FROM :model AS m
-    WHERE m.kind IN ('prior', 'setting')
+_HEADER = Template("SELECT :columns FROM :model AS m WHERE m.kind IN ('prior', 'setting')")
+_SELECT = Template("SELECT :columns FROM :rows AS m")
+_ALL_ROWS = Template("""
+    SELECT :columns FROM :model AS m
+    ORDER BY CASE m.kind WHEN 'prior' THEN 1 WHEN 'setting' THEN 3 ELSE 2 END,
+             m.ordinal, m.feature, m.level, m.class, m.setting
 """)
 _PARAMETERS = Template("""
     SELECT m.kind AS kind, m.feature AS feature, m.level AS level, m.class AS class, m.n AS n,
@@ -23,7 +33,7 @@ _PARAMETERS = Template("""
 
 def header(table: Sql) -> Sql:
     """The priors and settings: all that is needed to write a query against the model."""
-    return _HEADER(model=table)
+    return _HEADER(columns=carried("m", COLUMNS), model=table)
 
 
 def parameters(model: StoredModel) -> Sql:
@@ -38,3 +48,25 @@ def parameters(model: StoredModel) -> Sql:
         if isinstance(feature.kind, Binned)
     ]
     return _PARAMETERS(model=model.table.tree, level_order=[case(bins), level] if bins else [level])
+
+
+def all_rows(table: Sql) -> Sql:
+    return _ALL_ROWS(columns=carried("m", COLUMNS), model=table)
+
+
+def rows_as_constants(rows: Sequence[Sequence[Any]], engine: Engine) -> Sql:
+    """A query that gives these rows of a model table."""
+
+    def value(given: Any, to: exp.DType) -> Sql:
+        return literal(float(given) if given is not None and to is exp.DType.DOUBLE else given)
+
+    constants = [
+        {name: value(given, to) for (name, to), given in zip(COLUMNS.items(), row, strict=True)}
+        for row in rows
+    ]
+    typed = [
+        named(engine.exact(x=x) if to is exp.DType.TEXT else x, name)
+        for name, to in COLUMNS.items()
+        for x in [cast(ref("m", name), to)]
+    ]
+    return _SELECT(columns=typed, rows=constant_rows(constants, engine))

@@ -66,12 +66,18 @@ def posterior(stages: Stages, model: StoredModel, inputs: Inputs) -> Posterior:
     result = Posterior(scores(stages, model, inputs), range(1, len(model.classes) + 1))
     best = _greatest([ref("s", f"score_{c}") for c in result.classes], engine)
     query = _EXTEND(columns=named(_if_possible(best, best), "best"), stage=result.stage)
-    stage = stages.add("best", query, "The best score; NULL if every class is ruled out")
+    stage = stages.add(
+        "best", query, "The best score; NULL if every class is ruled out", costly=True
+    )
     odds = [named(engine.exp(x=result.gap(c)), f"odds_{c}") for c in result.classes]
     query = _EXTEND(columns=odds, stage=stage)
-    stage = stages.add("odds", query, "Relative to the best, so that the sum is never zero")
+    stage = stages.add(
+        "odds", query, "Relative to the best, so that the sum is never zero", costly=True
+    )
     summed = named(total([ref("s", f"odds_{c}") for c in result.classes]), "total")
-    return Posterior(stages.add("posterior", _EXTEND(columns=summed, stage=stage)), result.classes)
+    return Posterior(
+        stages.add("posterior", _EXTEND(columns=summed, stage=stage), costly=True), result.classes
+    )
 
 
 def _if_possible(score: Sql, value: Sql) -> Sql:

@@ -52,7 +52,7 @@ def column_names(request: Prediction, engine: Engine) -> list[str]:
     else:
         added = prediction_names(request.model, request.prefix, engine, request.log)
     way_out = "choose the columns to keep with `keep`, or give the new ones a `prefix`"
-    return result_names([column.name for column in request.keep], added, way_out)
+    return result_names([column.name for column in request.keep], added, way_out, engine)
 
 
 def predict(request: Prediction, engine: Engine, in_order: bool) -> Sql:

@@ -1,41 +1,60 @@
 """Columns into rows, rows into columns, and constant rows."""
 
 from collections.abc import Mapping, Sequence
+from typing import TypeAlias
 
 from sqlglot import exp
 
-from sqlnb.engines import Engine
+from sqlnb.engines import Engine, Unpivot
 from sqlnb.syntax import case, equal, integer, named, own, ref, search, text
 from sqlnb.template import Sql, Template
 
+Rows: TypeAlias = Sequence[Mapping[str, Sql]]
+
 _SELECT = Template("SELECT :columns FROM :relation AS w")
 _NUMBERED = Template("SELECT :columns FROM :relation AS w CROSS JOIN :numbers AS slot")
+_ONE_ROW = Template("SELECT 1 AS one")
 
 
-def constant_rows(names: Sequence[str], rows: Sequence[Sequence[Sql]], engine: Engine) -> Sql:
+def constant_rows(rows: Rows, engine: Engine) -> Sql:
+    names = list(rows[0])
+    if engine.unpivot is Unpivot.ARRAY_JOIN:
+        return unpivot(_ONE_ROW(), [], rows, engine)
+    headers = [own(name) for name in names] if engine.names_values_columns else []
     values = exp.Values(
-        expressions=[exp.Tuple(expressions=list(row)) for row in rows],
-        alias=exp.TableAlias(this=own("v"), columns=[own(name) for name in names]),
+        expressions=[exp.Tuple(expressions=list(row.values())) for row in rows],
+        alias=exp.TableAlias(this=own("v"), columns=headers),
     )
-    return exp.Select(expressions=[exp.Star()], from_=exp.From(this=values))
+    columns = [named(ref("v", n if headers else f"column{i}"), n) for i, n in enumerate(names, 1)]
+    return exp.Select(expressions=columns, from_=exp.From(this=values))
 
 
-def unpivot(
-    relation: Sql, shared: Sequence[Sql], rows: Sequence[Mapping[str, Sql]], engine: Engine
-) -> Sql:
+def unpivot(relation: Sql, shared: Sequence[Sql], rows: Rows, engine: Engine) -> Sql:
     """Each row of `relation`, which is aliased `w`, as several: `shared` and one of `rows`."""
     columns = {name: [row[name] for row in rows] for name in rows[0]}
     if len(rows) == 1:
         alone = [named(item, name) for name, item in rows[0].items()]
         return _SELECT(columns=[*shared, *alone], relation=relation)
-    if engine.unnest:
-        lists = [named(engine.unnest(items=items), name) for name, items in columns.items()]
+    if engine.unpivot is Unpivot.UNNEST:
+        lists = [named(_call("UNNEST", [_array(items)]), name) for name, items in columns.items()]
         return _SELECT(columns=[*shared, *lists], relation=relation)
+    if engine.unpivot is Unpivot.INLINE:
+        structs = [
+            _call("NAMED_STRUCT", [x for name in columns for x in (text(name), row[name])])
+            for row in rows
+        ]
+        return _SELECT(columns=[*shared, _call("INLINE", [_array(structs)])], relation=relation)
+    if engine.unpivot is Unpivot.ARRAY_JOIN:
+        first, *rest = (named(_array(items), f"each_{name}") for name, items in columns.items())
+        each = [named(exp.Column(this=own(f"each_{name}")), name) for name in columns]
+        query = _SELECT(columns=[*shared, *each], relation=relation)
+        query.append("joins", exp.Join(this=first, expressions=rest, kind="ARRAY"))
+        return query
 
     def at_most(i: int) -> Sql:
         return exp.LTE(this=ref("slot", "i"), expression=integer(i))
 
-    numbers = constant_rows(["i"], [[integer(i)] for i in range(len(rows))], engine)
+    numbers = constant_rows([{"i": integer(i)} for i in range(len(rows))], engine)
     chosen = [named(search(at_most, items), name) for name, items in columns.items()]
     return _NUMBERED(columns=[*shared, *chosen], relation=relation, numbers=numbers)
 
@@ -43,3 +62,11 @@ def unpivot(
 def pivot(value: Sql, key: Sql, wanted: str) -> Sql:
     """An aggregate that picks `value` from the one row whose `key` is `wanted`."""
     return exp.Max(this=case([(equal(key, text(wanted)), value)]))
+
+
+def _array(items: Sequence[Sql]) -> Sql:
+    return exp.Array(expressions=list(items))
+
+
+def _call(function: str, arguments: Sequence[Sql]) -> Sql:
+    return exp.Anonymous(this=function, expressions=list(arguments))

@@ -57,6 +57,7 @@ def rules(
         [feature.name for feature in features.values()],
         [f"{prefix}row_count", *prediction_names(model, prefix, engine)],
         "give the new columns a `prefix`",
+        engine,
     )
     leading = [ref("s", name) for name in (*shown, "row_count")]
     selected = select_list(names, [*leading, *prediction_values(model, scored, engine)])

@@ -19,6 +19,7 @@ from sqlnb.syntax import (
     NULL_TEXT,
     among,
     carried,
+    cast,
     equal,
     in_batches,
     join,
@@ -97,7 +98,7 @@ def _scan(stages: Stages, number: int, scan: Scan, rows: TrainingRows) -> Sql:
     blank |= dict.fromkeys(parts, NULL_DOUBLE)
 
     def cell(kind: str, feature: str, **values: Sql) -> dict[str, Sql]:
-        return {"kind": text(kind), "feature": text(feature), **blank, **values}
+        return {"kind": text(kind), "feature": engine.exact(x=text(feature)), **blank, **values}
 
     cells = [cell("prior", rows.target.name)] if scan.priors else []
     keys, numbers = {}, {}
@@ -145,7 +146,7 @@ def _one_pass(key: str, rows: TrainingRows) -> list[tuple[str, Sql]]:
     x, engine = ref("r", key), rows.engine
     assert engine.variance is not None
     return [
-        ("n", exp.Count(this=x)),
+        ("n", _count(x)),
         ("mean", engine.mean(x=x)),
         ("variance", engine.variance(x=x)),
     ]
@@ -164,8 +165,12 @@ def _second_pass(key: str, rows: TrainingRows) -> list[tuple[str, Sql]]:
     deviation = exp.Paren(this=exp.Sub(this=x, expression=centre))
     first = exp.Mul(this=ref("r", "weight"), expression=deviation) if rows.weight else deviation
     return [
-        ("n", _WEIGHTED_COUNT(x=x) if rows.weight else exp.Count(this=x)),
+        ("n", _WEIGHTED_COUNT(x=x) if rows.weight else _count(x)),
         ("centre", exp.Max(this=centre)),
         ("d1", exp.Sum(this=first)),
         ("d2", exp.Sum(this=exp.Mul(this=first, expression=deviation))),
     ]
+
+
+def _count(x: Sql) -> Sql:
+    return cast(exp.Count(this=x), exp.DType.DOUBLE)

@@ -1,19 +1,85 @@
 """One file a client library. This one picks the driver for a path, a URL or a connection."""
 
 import os
-from typing import Any
+import re
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from importlib import import_module
+from typing import Any, NamedTuple
 
 from sqlnb.drivers.base import Driver, Row
-from sqlnb.errors import SqlnbError
+from sqlnb.errors import SqlnbError, listing
 
 __all__ = ["Driver", "Row", "open_driver"]
 
 
-def open_driver(target: Any, read_only: bool) -> Driver:
-    from sqlnb.drivers.duckdb import DuckDBDriver
+class _Entry(NamedTuple):
+    module: str
+    name: str
+    schemes: tuple[str, ...]
+    package: str  # where its connections' classes come from
+    is_path: bool = False  # whether what follows :/// is a path
 
-    if target is None or isinstance(target, str | os.PathLike):
-        return DuckDBDriver.open(os.path.expanduser(target or ":memory:"), read_only)
-    if type(target).__name__ == "DuckDBPyConnection":
-        return DuckDBDriver(target, owned=False)
-    raise SqlnbError(f"Cannot connect to a {type(target).__name__}; give a path or a connection.")
+
+_DRIVERS = (
+    _Entry("duckdb", "DuckDBDriver", ("duckdb",), "_duckdb", is_path=True),
+    _Entry("sqlite", "SQLiteDriver", ("sqlite",), "sqlite3", is_path=True),
+    _Entry("postgres", "PostgresDriver", ("postgresql", "postgres"), "psycopg"),
+    _Entry("mysql", "MySQLDriver", ("mysql",), "pymysql"),
+    _Entry("clickhouse", "ChdbDriver", ("chdb",), "chdb", is_path=True),
+    _Entry(
+        "clickhouse", "ClickHouseServerDriver", ("clickhouse", "clickhouses"), "clickhouse_connect"
+    ),
+    _Entry("spark", "SparkDriver", ("sc",), "pyspark"),
+)
+
+
+def open_driver(target: Any, read_only: bool) -> Driver:
+    if target is not None and not isinstance(target, str | os.PathLike):
+        return _wrap(target)
+    address = os.fspath(target or ":memory:")
+    # SQLAlchemy's URLs may name a client library after a +, which is of no concern here.
+    url = re.match(r"(\w+)(?:\+\w+)?://(.*)", address, re.S)
+    scheme = url[1].lower() if url else _scheme_of_file(os.path.expanduser(address))
+    entry = next((entry for entry in _DRIVERS if scheme in entry.schemes), None)
+    if entry is None:
+        schemes = listing(f"{entry.schemes[0]}://" for entry in _DRIVERS)
+        raise SqlnbError(f"sqlnb cannot connect to {scheme}://; it knows {schemes}.")
+    if url:
+        address = (
+            url[2].removeprefix("/") or ":memory:" if entry.is_path else f"{scheme}://{url[2]}"
+        )
+    with _loading(entry) as driver:
+        return driver.open(os.path.expanduser(address), read_only)
+
+
+def _scheme_of_file(path: str) -> str:
+    with suppress(OSError), open(path, "rb") as file:
+        if start := file.read(16):
+            return "sqlite" if start == b"SQLite format 3\0" else "duckdb"
+    return "sqlite" if path.endswith((".sqlite", ".sqlite3")) else "duckdb"
+
+
+def _wrap(connection: Any) -> Driver:
+    packages = {ancestor.__module__.partition(".")[0] for ancestor in type(connection).__mro__}
+    for entry in _DRIVERS:
+        if entry.package in packages and re.search(
+            "Connection|Session|Client", repr(type(connection).__mro__)
+        ):
+            with _loading(entry) as driver:
+                return driver(connection, owned=False)
+    raise SqlnbError(
+        f"Cannot use a {type(connection).__name__} as a database; give a path, a URL, or a "
+        "connection from duckdb, sqlite3, psycopg 3, PyMySQL, chdb, clickhouse-connect or PySpark."
+    )
+
+
+@contextmanager
+def _loading(entry: _Entry) -> Iterator[type[Driver]]:
+    try:
+        yield getattr(import_module(f"sqlnb.drivers.{entry.module}"), entry.name)
+    except ImportError as error:
+        raise SqlnbError(
+            f"The driver for this database is not installed ({error}); in sqlnb's folder, run: "
+            f'pip install ".[{entry.module}]"'
+        ) from error

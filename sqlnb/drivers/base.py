@@ -2,8 +2,8 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Iterator
-from contextlib import AbstractContextManager
-from typing import TYPE_CHECKING, Any, ClassVar, TypeAlias
+from contextlib import AbstractContextManager, nullcontext
+from typing import TYPE_CHECKING, Any, ClassVar, Self, TypeAlias
 
 from sqlnb.engines import Engine
 from sqlnb.errors import DatabaseError, SqlnbError
@@ -24,6 +24,10 @@ class Driver(ABC):
     def __init__(self, connection: Any, *, owned: bool) -> None:
         self.connection, self.owned = connection, owned
 
+    @classmethod
+    @abstractmethod
+    def open(cls, address: str, read_only: bool) -> Self: ...
+
     @abstractmethod
     def execute(self, sql: str) -> None: ...
 
@@ -32,24 +36,57 @@ class Driver(ABC):
         """The result, read in batches."""
 
     @abstractmethod
-    def frame(self, sql: str) -> "pd.DataFrame": ...
-
-    @abstractmethod
     def describe(self, sql: str) -> list[Column]:
-        """The columns of a SELECT, without running it."""
+        """The columns of a SELECT."""
 
-    @abstractmethod
-    def transaction(self) -> AbstractContextManager[Any]:
-        """All or nothing. Inside the caller's own transaction, it commits nothing."""
+    def declared(self, sql: str) -> list[Column]:
+        """As `describe`, but without looking at any value to find a type."""
+        return self.describe(sql)
 
     @abstractmethod
     def explain(self, error: Exception) -> DatabaseError | None:
         """The error in a user's words, or None if it did not come from the database."""
 
+    def frame(self, sql: str, columns: list[str]) -> "pd.DataFrame":
+        import pandas as pd
+
+        return pd.DataFrame(list(self.rows(sql)), columns=columns)
+
+    def transaction(self) -> AbstractContextManager[Any]:
+        """All or nothing, if the engine can. Inside the caller's own, it commits nothing."""
+        return nullcontext()
+
     def register(self, frame: Any) -> TableName:
         """Make a DataFrame readable for as long as the returned name is held."""
         raise SqlnbError(f"{self.engine.name} cannot read a DataFrame; load it into a table first.")
 
+    def tables(self) -> list[TableName]:
+        """This and `is_view` are needed only where the engine has no catalog queries."""
+        raise NotImplementedError
+
+    def is_view(self, table: TableName) -> bool:
+        raise NotImplementedError
+
     def close(self) -> None:
         if self.owned:
             self.connection.close()
+
+    def denied(self, detail: str) -> DatabaseError:
+        return DatabaseError(f"{self.engine.name} refused: {detail}; ask for that right.")
+
+    def cancelled(self, detail: str) -> DatabaseError:
+        return DatabaseError(f"{self.engine.name} cancelled the query ({detail}); run it again.")
+
+    def failed(self, detail: str) -> DatabaseError:
+        return DatabaseError(f"{self.engine.name}: {detail}")
+
+    @classmethod
+    def unreachable(cls, detail: object) -> SqlnbError:
+        return SqlnbError(
+            f"Cannot connect to {cls.engine.name}: {first_line(detail)}; check the address, the "
+            "credentials, and that the server is running."
+        )
+
+
+def first_line(error: object) -> str:
+    return " ".join(str(error).strip().partition("\n")[0].split()).rstrip(".")

@@ -3,7 +3,7 @@ import weakref
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, Self
 from uuid import uuid4
 
 import duckdb
@@ -26,7 +26,8 @@ class DuckDBDriver(Driver):
         self._frames: dict[str, weakref.ref[TableName]] = {}
 
     @classmethod
-    def open(cls, path: str, read_only: bool) -> "DuckDBDriver":
+    def open(cls, address: str, read_only: bool) -> Self:
+        path = address
         in_memory = path.startswith(":memory:")
         if read_only and not in_memory and not Path(path).exists():
             raise SqlnbError(f"There is no database at {path!r}; check the path, or train first.")
@@ -52,7 +53,7 @@ class DuckDBDriver(Driver):
         while batch := result.fetchmany(BATCH_ROWS):
             yield from batch
 
-    def frame(self, sql: str) -> "pd.DataFrame":
+    def frame(self, sql: str, columns: list[str]) -> "pd.DataFrame":
         frame: pd.DataFrame = self.connection.execute(sql).df()
         return frame
 
@@ -109,7 +110,7 @@ class DuckDBDriver(Driver):
             return DatabaseError("The database is open read-only; open it for writing.")
         if "VARPOP is out of range" in message:
             return DatabaseError("A column holds numbers too large to square; rescale or bin it.")
-        return DatabaseError(f"DuckDB: {_gist(error)}")
+        return self.failed(_gist(error))
 
 
 _MISSING = re.compile(

@@ -1,5 +1,18 @@
 """One file an engine, its differences stated as data."""
 
-from sqlnb.engines.base import Engine
+from sqlnb.engines.base import Engine, Unpivot
+from sqlnb.engines.bigquery import BIGQUERY
+from sqlnb.engines.clickhouse import CLICKHOUSE
+from sqlnb.engines.duckdb import DUCKDB
+from sqlnb.engines.mysql import MYSQL
+from sqlnb.engines.postgres import POSTGRES
+from sqlnb.engines.snowflake import SNOWFLAKE
+from sqlnb.engines.spark import SPARK
+from sqlnb.engines.sqlite import SQLITE
 
-__all__ = ["Engine"]
+__all__ = ["ENGINES", "Engine", "Unpivot"]
+
+ENGINES = {
+    engine.dialect: engine
+    for engine in (DUCKDB, POSTGRES, SQLITE, MYSQL, CLICKHOUSE, SPARK, SNOWFLAKE, BIGQUERY)
+}

@@ -1,8 +1,27 @@
 """What differs between engines and sqlglot cannot translate."""
 
 from dataclasses import dataclass
+from enum import Enum, auto
 
 from sqlnb.template import Command, Template
+
+
+class Unpivot(Enum):
+    """How an engine best turns columns into rows."""
+
+    NUMBERS = auto()  # a cross join to row numbers, and a CASE on them
+    UNNEST = auto()  # UNNEST([...]) in the select list, all in step
+    ARRAY_JOIN = auto()
+    INLINE = auto()  # INLINE(ARRAY(STRUCT(...), ...))
+
+
+def steps(*statements: str) -> tuple[Command, ...]:
+    """Statements that run in one transaction, where the engine has them.
+
+    Holes: :table, :query, :columns (a model's column list), :staging and :retired (spare names
+    beside the table) and :name (the table's name without its schema).
+    """
+    return tuple(map(Command, statements))
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -16,10 +35,16 @@ class Engine:
     text: Template = Template("CAST(:x AS TEXT)")
     # :x, a string, made to compare and sort by code point.
     exact: Template = Template(":x")
-    # :x, a double, as text that reads back as the same double.
+    double: Template = Template("CAST(:x AS DOUBLE)")
+    # A double as text and back, without loss.
     double_text: Template = Template("CAST(:x AS TEXT)")
+    parse_double: Template = Template("CAST(:x AS DOUBLE)")
+    date: Template = Template("CAST(:x AS DATE)")
+    timestamp: Template = Template("CAST(:x AS TIMESTAMP)")
     # :x, a date or timestamp, as days since 1970.
     days: Template
+    # Text that the engine would expand even inside a string literal.
+    expands_in_literals: str | None = None
 
     # Arithmetic. A constant column must get its own value as mean and exactly 0 as variance;
     # a long running sum drifts too far for that.
@@ -31,34 +56,51 @@ class Engine:
     exp: Template = Template("EXP(:x)")
     greatest: str = "GREATEST"
     count_distinct_in_sample: Template = Template("COUNT(DISTINCT :x)")
-    # The double 0 if :ok, a condition on aggregates; otherwise an error that shows :message.
+    # 0 if :ok, which is never constant; otherwise an error that shows :message.
     require: Template
 
     # Query shapes
-    # :items as rows, in step with other such columns. None: a join to row numbers does it.
-    unnest: Template | None = None
+    unpivot: Unpivot = Unpivot.NUMBERS
+    names_values_columns: bool = True
     row_number: Template = Template("ROW_NUMBER() OVER ()")
+    # Where a stage is computed afresh for each reader, row numbers may differ between them.
+    # Such an engine gives a key made from a row's feature :values_.
+    content_key: Template | None = None
+    # Whether a stage can be marked MATERIALIZED, and whether the rest must be marked NOT.
+    marks_materialized: bool = False
+    marks_not_materialized: bool = False
+    # Its LIMIT and OFFSET stop the planner from pasting a stage's expressions into each use.
+    barrier: Template | None = None
     # Past these sizes a model is scored in the long shape.
     max_joins: int = 30
     max_parameters: int = 1_500
     # Small columns are counted in one GROUP BY while it has about this many groups at most.
     max_groups: int = 8_000
 
-    # Writing. The steps of each run in one transaction.
-    create_work_table: tuple[Command, ...] = (Command("CREATE TEMPORARY TABLE :table AS :query"),)
+    # Writing
+    create_work_table: Command = Command("CREATE TEMPORARY TABLE :table AS :query")
     drop_work_table: Command = Command("DROP TABLE IF EXISTS :table")
-    create_table: tuple[Command, ...] = (Command("CREATE TABLE :table AS :query"),)
-    replace_table: tuple[Command, ...] = (Command("CREATE OR REPLACE TABLE :table AS :query"),)
-    replace_view: tuple[Command, ...] = (Command("CREATE OR REPLACE VIEW :table AS :query"),)
-    store_model: tuple[Command, ...] = (Command("CREATE OR REPLACE TABLE :table AS :query"),)
+    work_tables_are_temporary: bool = True
+    create_table: tuple[Command, ...] = steps("CREATE TABLE :table AS :query")
+    replace_table: tuple[Command, ...] = steps("CREATE OR REPLACE TABLE :table AS :query")
+    replace_view: tuple[Command, ...] = steps("CREATE OR REPLACE VIEW :table AS :query")
+    # Used when the columns stay the same, where replacing would lose grants or dependent views.
+    refill_table: tuple[Command, ...] | None = None
+    refill_view: tuple[Command, ...] | None = None
+    # Makes or replaces a model table.
+    store_model: tuple[Command, ...] = steps("CREATE OR REPLACE TABLE :table AS :query")
+    model_text_type: str = "TEXT"
+    # What a script writes around such steps.
+    transaction: tuple[str, str] | None = None
 
-    # The catalog
+    # The catalog. None: the driver asks through its own API.
     # A row for each column of each table and view: table_schema, table_name, column_name, and
     # is_default if the schema need not be named.
-    catalog: Template
+    catalog: Template | None = None
     # A row if :name is a view in :schema, which is NULL for the default.
-    find_view: Template
+    find_view: Template | None = None
 
     # Limits
     reads_files: bool = False
     max_name_bytes: int | None = None
+    max_columns: int | None = None

@@ -1,4 +1,4 @@
-from sqlnb.engines.base import Engine
+from sqlnb.engines.base import Engine, Unpivot
 from sqlnb.template import Template
 
 DUCKDB = Engine(
@@ -13,7 +13,8 @@ DUCKDB = Engine(
     # Each COUNT(DISTINCT) sets up its own hash table, at 4 ms a column.
     count_distinct_in_sample=Template("LIST_UNIQUE(LIST(:x))", "duckdb"),
     require=Template("CASE WHEN :ok THEN 0e0 ELSE ERROR(:message) END"),
-    unnest=Template("UNNEST([:items])", "duckdb"),
+    unpivot=Unpivot.UNNEST,
+    marks_materialized=True,
     reads_files=True,
     catalog=Template("""
         SELECT c.schema_name AS table_schema, c.table_name, c.column_name,

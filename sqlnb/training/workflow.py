@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import TypeAlias
 
 from sqlnb import store
@@ -9,6 +10,7 @@ from sqlnb.compiler.estimate import model_rows
 from sqlnb.compiler.rows import TrainingRows
 from sqlnb.compiler.statistics import statistics, together
 from sqlnb.compiler.survey import columns_of
+from sqlnb.compiler.writing import ModelScript
 from sqlnb.errors import SqlnbError, counted, listing
 from sqlnb.kinds import Binned
 from sqlnb.labels import find_class
@@ -16,9 +18,8 @@ from sqlnb.runner import Runner, Workspace
 from sqlnb.schema import Family, Source, TableName
 from sqlnb.sources.matching import check_weights
 from sqlnb.spec import Spec
-from sqlnb.stages import Stages, script
-from sqlnb.syntax import RESERVED_PREFIX
-from sqlnb.template import Sql, Statement
+from sqlnb.stages import Stages
+from sqlnb.template import Sql
 from sqlnb.training import review
 from sqlnb.training.columns import EXCLUDED, Draft, draft
 from sqlnb.training.cuts import find_edges
@@ -53,8 +54,14 @@ class Training:
         if self.on_progress:
             self.on_progress(doing, done, steps)
 
+    @cached_property
+    def _table(self) -> TableName:
+        if self.name is None:
+            return TableName((f"{self.source.column(self.target).name}_model",))
+        return TableName.parse(self.name)
+
     def run(self) -> Trained:
-        with self.runner.workspace() as workspace:
+        with self.runner.workspace(self._table) as workspace:
             trained = self._count(workspace)
             self.progress("Storing the model", 1, 1)
             rows = model_rows(trained.spec, trained.statistics, Stages(self.runner.engine))
@@ -63,31 +70,18 @@ class Training:
 
     def script(self) -> str:
         """The statements that count and store, for the kinds and bins that the data calls for."""
-        engine = self.runner.engine
-        with self.runner.workspace() as workspace:
+        with self.runner.workspace(self._table) as workspace:
             trained = self._count(workspace)
-        steps: list[Statement] = []
-        tables: list[Sql] = []
-
-        def save(name: str, query: Sql) -> Sql:
-            tables.append(table := TableName((RESERVED_PREFIX + name,)).tree)
-            steps.append(engine.drop_work_table(table=table))
-            steps.extend(step(table=table, query=query) for step in engine.create_work_table)
-            return table
-
-        source = self._steady(trained.spec, lambda query: save("source", query))
+        script = ModelScript(self._table, self.runner.engine)
+        source = self._steady(trained.spec, script.save)
         queries = statistics(trained.spec, self._rows(source, trained.spec), trained.levels)
-        counts = together([save(f"counted_{i}", query) for i, query in enumerate(queries, 1)])
-        rows = model_rows(trained.spec, counts, Stages(engine))
-        steps += store.write_statements(trained.table, rows, engine)
-        return script([*steps, *(engine.drop_work_table(table=table) for table in tables)], engine)
+        counts = together([script.save(query) for query in queries])
+        return script.finish(model_rows(trained.spec, counts, Stages(self.runner.engine)))
 
     def _count(self, workspace: Workspace) -> Trained:
-        runner = self.runner
+        runner, table = self.runner, self._table
         drafted = draft(self.source, self.target, self.options)
         spec = drafted.spec
-        default = TableName((f"{spec.target.name}_model",))
-        table = default if self.name is None else TableName.parse(self.name)
         store.check_writable(runner, table)
 
         self.progress("Reading the source", 0, 1)

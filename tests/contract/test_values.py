@@ -64,6 +64,8 @@ def test_levels_and_classes_compare_exactly(db, shape):
 def test_labels_keep_their_type_and_order(db, labels):
     levels = [f"v{i}" for i in range(len(labels))]
     model = db.train(db.load("seen", {"c": levels[::-1], "y": labels[::-1]}), "y")
+    if db.name == "sqlite":  # it stores decimals as doubles
+        labels = [float(c) if isinstance(c, Decimal) else c for c in labels]
     assert [(type(c), c) for c in model.classes] == [(type(c), c) for c in labels]
     pairs = list(model.predict("seen", keep=["y"]).rows())
     assert [row[1] for row in pairs] == [row[0] for row in pairs]

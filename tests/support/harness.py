@@ -46,7 +46,7 @@ def probabilities(frame):
 class Harness:
     name = ""
     quote_mark = '"'
-    types = {}  # noqa: RUF012
+    types = {}
     has_nan = True
 
     def __init__(self, connection):
@@ -69,13 +69,23 @@ class Harness:
         types = {name: _type_of(values) for name, values in columns.items()} | (types or {})
         name = ".".join(map(self.quote, filter(None, [schema, table])))
         self.sql(f"DROP TABLE IF EXISTS {name}")
-        self.create(name, {self.quote(c): self.types.get(t, t) for c, t in types.items()})
+        declared = {self.quote(c): self.types.get(t, t) for c, t in types.items()}
+        self.create(name, declared, [None in values for values in columns.values()])
         if rows := list(zip(*columns.values(), strict=True)):
             self.insert(name, rows, list(types.values()))
         return table
 
-    def create(self, name, types):
+    def create(self, name, types, nullable):
         self.sql(f"CREATE TABLE {name} ({', '.join(f'{c} {t}' for c, t in types.items())})")
+
+    def create_schema(self, name):
+        self.sql(f"CREATE SCHEMA {self.quote(name)}")
+
+    def tables(self):
+        return {row[0] for row in self.sql("SHOW TABLES")}
+
+    def close(self):
+        self.connection.close()
 
     def score(self, model, columns, types=None, **options):
         """Predictions for the rows, in their order."""
@@ -109,9 +119,3 @@ class DuckDB(Harness):
         # As text, because a list of floats would lose NaN to NULL.
         values = [[None if v is None else str(v) for v in c] for c in zip(*rows, strict=True)]
         self.connection.execute(f"INSERT INTO {name} SELECT {columns}", values)
-
-    def tables(self):
-        return {row[0] for row in self.sql("SHOW TABLES")}
-
-    def close(self):
-        self.connection.close()

@@ -112,7 +112,7 @@ def _layout_check(model: StoredModel, engine: Engine) -> Sql:
         expected=integer(len(layout) + len(model.classes)),
     )
     message = (
-        f"sqlnb: model {model.table} now has other classes, features or bins than this query "
-        "or view was written for. Make it again with predict."
+        "sqlnb: The model now has other classes, features or bins than this query or view "
+        "was written for; make it again with predict."
     )
     return engine.require(ok=ok, message=text(message))

@@ -50,7 +50,7 @@ def scores(stages: Stages, model: StoredModel, inputs: Inputs) -> Sql:
                 else ref(f"of_{key}", f"log_weight_{c}")
             )
 
-    rows = stages.add("rows", inputs.select(), "The rows to score")
+    rows = stages.add("rows", inputs.select(), "The rows to score", costly=True)
     columns = [*carried("t", inputs.carried), *(named(x, name) for name, x in terms.items())]
     joined = _SELECT(columns=columns, table=rows)
     joined.set("joins", joins)
@@ -60,7 +60,9 @@ def scores(stages: Stages, model: StoredModel, inputs: Inputs) -> Sql:
         for c in classes
     ]
     query = _SELECT(columns=[*carried("t", inputs.carried), *sums], table=table)
-    return stages.add("scores", query, "Log scores. Only a row with a NULL term takes the slow sum")
+    return stages.add(
+        "scores", query, "Log scores. Only a row with a NULL term takes the slow sum", costly=True
+    )
 
 
 def _curves(stages: Stages, model: StoredModel, numbers: dict[str, Feature]) -> Sql:

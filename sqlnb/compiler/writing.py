@@ -1,0 +1,70 @@
+"""The statements that put a query's rows under a name."""
+
+from collections.abc import Sequence
+from hashlib import sha256
+
+from sqlglot import exp
+
+from sqlnb.engines import Engine
+from sqlnb.model_format import COLUMNS
+from sqlnb.schema import TableName
+from sqlnb.stages import in_transaction, script
+from sqlnb.syntax import RESERVED_PREFIX, own, quoted
+from sqlnb.template import Command, Sql, Statement
+
+
+def write(
+    steps: Sequence[Command], table: TableName, query: Sql, engine: Engine
+) -> list[Statement]:
+    holes = {
+        "table": table.tree,
+        "name": quoted(table.name),
+        "query": query,
+        "columns": _model_columns(engine),
+        "staging": spare_name("new", table).tree,
+        "retired": spare_name("old", table).tree,
+    }
+    return [step(**holes) for step in steps]
+
+
+def spare_name(purpose: str, table: TableName) -> TableName:
+    """The same on every run, so that one run clears away what a killed one left."""
+    return table.sibling(
+        f"{RESERVED_PREFIX}{purpose}_{sha256(table.name.encode()).hexdigest()[:12]}"
+    )
+
+
+def _model_columns(engine: Engine) -> Sql:
+    def column(name: str, to: exp.DType) -> Sql:
+        kind = (
+            exp.Var(this=engine.model_text_type) if to is exp.DType.TEXT else exp.DataType(this=to)
+        )
+        return exp.ColumnDef(this=own(name), kind=kind)
+
+    return exp.Schema(expressions=[column(name, to) for name, to in COLUMNS.items()])
+
+
+class ModelScript:
+    """The text of a job that fills work tables and stores a model. It can be run again."""
+
+    def __init__(self, table: TableName, engine: Engine) -> None:
+        self._table, self._engine = table, engine
+        self._steps: list[Statement] = []
+        self._drops: list[Statement] = []
+
+    def save(self, query: Sql) -> Sql:
+        engine = self._engine
+        work = work_table(self._table, str(len(self._drops) + 1), engine)
+        self._drops.append(engine.drop_work_table(table=work))
+        self._steps += [self._drops[-1], engine.create_work_table(table=work, query=query)]
+        return work
+
+    def finish(self, rows: Sql) -> str:
+        storing = write(self._engine.store_model, self._table, rows, self._engine)
+        steps = [*self._steps, *in_transaction(storing, self._engine), *self._drops]
+        return script(steps, self._engine)
+
+
+def work_table(purpose: TableName, suffix: str, engine: Engine) -> Sql:
+    name = f"{spare_name('work', purpose).name}_{suffix}"
+    return (TableName((name,)) if engine.work_tables_are_temporary else purpose.sibling(name)).tree

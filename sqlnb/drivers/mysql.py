@@ -1,0 +1,149 @@
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from typing import Any, Self
+
+import pymysql
+from pymysql.constants import ER, SERVER_STATUS
+from pymysql.constants import FIELD_TYPE as T
+
+from sqlnb.drivers.base import BATCH_ROWS, Driver, Row, first_line
+from sqlnb.drivers.urls import split_url
+from sqlnb.engines.mysql import MYSQL
+from sqlnb.errors import DatabaseError, MissingTableError, SqlnbError
+from sqlnb.schema import Column, Family
+
+_TYPES = {
+    **dict.fromkeys((T.TINY, T.SHORT, T.INT24, T.LONG, T.LONGLONG, T.YEAR), "BIGINT"),
+    T.FLOAT: "FLOAT",
+    T.DOUBLE: "DOUBLE",
+    T.DATE: "DATE",
+    T.DATETIME: "DATETIME",
+    T.TIMESTAMP: "DATETIME",
+    T.TIME: "TIME",
+    T.JSON: "JSON",
+    T.NULL: "TEXT",
+}
+_BINARY_CHARSET = 63
+_DENIED = {1044, 1045, 1142, 1143, 1227, 1290, 1792}
+_CANCELLED = {ER.QUERY_INTERRUPTED, 3024}
+_URL_OPTIONS = ("unix_socket", "ssl_ca", "ssl_cert", "ssl_key", "read_default_file")
+
+
+class MySQLDriver(Driver):
+    engine = MYSQL
+
+    def __init__(self, connection: Any, *, owned: bool) -> None:
+        super().__init__(connection, owned=owned)
+        self._in_own_transaction = False
+
+    @classmethod
+    def open(cls, address: str, read_only: bool) -> Self:
+        url = split_url(address, _URL_OPTIONS)
+        options: dict[str, Any] = url.options
+        try:
+            connection = pymysql.connect(
+                host=url.host,
+                port=url.port or 0,
+                user=url.user,
+                password=(url.password or "").encode(),
+                database=url.database,
+                autocommit=True,
+                # Under REPEATABLE READ, CREATE TABLE AS locks every row that it reads.
+                init_command="SET transaction_isolation = 'READ-COMMITTED', "
+                f"transaction_read_only = {int(read_only)}, "
+                "sql_mode = REPLACE(@@sql_mode, 'NO_BACKSLASH_ESCAPES', '')",
+                **options,
+            )
+        except (pymysql.Error, OSError) as error:
+            raise cls.unreachable(error.args[-1]) from None
+        return cls(connection, owned=True)
+
+    def _in_callers_transaction(self) -> bool:
+        if self._in_own_transaction:
+            return False
+        # A ping refreshes the status flags, which a SELECT leaves stale.
+        self.connection.ping(reconnect=False)
+        if self.connection.server_status & SERVER_STATUS.SERVER_STATUS_NO_BACKSLASH_ESCAPES:
+            raise SqlnbError("sqlnb cannot quote text under NO_BACKSLASH_ESCAPES; unset that mode.")
+        return bool(self.connection.server_status & SERVER_STATUS.SERVER_STATUS_IN_TRANS)
+
+    @contextmanager
+    def _cursor(self) -> Iterator[Any]:
+        leave_open = self._in_own_transaction or self._in_callers_transaction()
+        cursor, thread = (
+            self.connection.cursor(pymysql.cursors.SSCursor),
+            self.connection.thread_id(),
+        )
+        try:
+            yield cursor
+        except KeyboardInterrupt:
+            self._kill(thread)
+            raise
+        finally:
+            if self.connection.open:
+                cursor.close()
+                # Without autocommit even a SELECT starts a transaction.
+                if not leave_open:
+                    self.connection.commit()
+
+    def _kill(self, thread: int) -> None:
+        """PyMySQL drops its socket when interrupted, and the server would run on."""
+        with suppress(pymysql.Error):
+            self.connection.connect()
+            self.connection.query(f"KILL {int(thread)}")
+
+    def execute(self, sql: str) -> None:
+        with self.transaction(), self._cursor() as cursor:
+            cursor.execute(sql)
+
+    @contextmanager
+    def transaction(self) -> Iterator[None]:
+        if self._in_own_transaction:
+            yield
+            return
+        if self._in_callers_transaction():
+            raise SqlnbError(
+                "This MySQL connection has a transaction open, which making a table would "
+                "commit; commit or roll back first."
+            )
+        self._in_own_transaction = True
+        try:
+            yield
+            self.connection.commit()
+        except BaseException:
+            with suppress(pymysql.Error):
+                self.connection.rollback()
+            raise
+        finally:
+            self._in_own_transaction = False
+
+    def rows(self, sql: str) -> Iterator[Row]:
+        with self._cursor() as cursor:
+            cursor.execute(sql)
+            while batch := cursor.fetchmany(BATCH_ROWS):
+                yield from batch
+
+    def describe(self, sql: str) -> list[Column]:
+        with self._cursor() as cursor:
+            cursor.execute(f"{sql} LIMIT 0")
+            # The public description does not tell TEXT from BLOB.
+            return [_column(field) for field in cursor._result.fields]
+
+    def explain(self, error: Exception) -> DatabaseError | None:
+        if not isinstance(error, pymysql.Error):
+            return None
+        code, detail = error.args[0], first_line(error.args[-1] or "the connection is closed")
+        if code in (ER.NO_SUCH_TABLE, ER.BAD_DB_ERROR):
+            return MissingTableError(f"MySQL: {detail}")
+        if code in _DENIED:
+            return self.denied(detail)
+        return self.cancelled(detail) if code in _CANCELLED else self.failed(detail)
+
+
+def _column(field: Any) -> Column:
+    if field.type_code == T.TINY and field.length == 1:  # what BOOLEAN declares
+        return Column(field.name, Family.BOOLEAN, "BOOLEAN")
+    if field.type_code == T.NEWDECIMAL:
+        return Column.of_type(field.name, f"DECIMAL(65, {min(field.scale, 30)})", "mysql")
+    fallback = "BINARY" if field.charsetnr == _BINARY_CHARSET else "TEXT"
+    return Column.of_type(field.name, _TYPES.get(field.type_code, fallback), "mysql")

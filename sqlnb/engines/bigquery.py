@@ -1,0 +1,19 @@
+from sqlnb.engines.base import Engine
+from sqlnb.template import Command, Template
+
+BIGQUERY = Engine(
+    name="BigQuery",
+    dialect="bigquery",
+    # The empty collation undoes a column's 'und:ci'.
+    exact=Template("COLLATE(:x, '')", "bigquery"),
+    days=Template("UNIX_SECONDS(CAST(:x AS TIMESTAMP)) / 86400", "bigquery"),
+    # How VAR_POP rounds is not documented, and two passes are right everywhere.
+    variance=None,
+    require=Template("CASE WHEN :ok THEN 0e0 ELSE ERROR(:message) END"),
+    content_key=Template("SHA256(TO_JSON_STRING(STRUCT(:values_)))", "bigquery"),
+    create_work_table=Command("CREATE OR REPLACE TEMP TABLE :table AS :query"),
+    # An unqualified name that is not yet a temporary table would be looked for in a dataset.
+    drop_work_table=Command("DROP TABLE IF EXISTS _SESSION. :table"),
+    max_name_bytes=300,
+    max_columns=10_000,
+)

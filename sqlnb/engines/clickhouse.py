@@ -1,0 +1,43 @@
+from sqlnb.engines.base import Engine, Unpivot, steps
+from sqlnb.template import Command, Template
+
+# It fills a hidden table and then swaps, so even a first write is all or nothing.
+_WRITE = steps("CREATE OR REPLACE TABLE :table ENGINE = MergeTree ORDER BY tuple() AS :query")
+
+# A LEFT JOIN fills its misses with 0 unless the column is Nullable, as all of a model's are.
+CLICKHOUSE = Engine(
+    name="ClickHouse",
+    dialect="clickhouse",
+    # CAST from text can be one digit off.
+    parse_double=Template("JSONExtractFloat(:x)"),
+    timestamp=Template("toDateTime(:x)"),
+    days=Template("toFloat64(toDateTime64(:x, 6, 'UTC')) / 86400"),
+    # varPop subtracts the square of the mean from the mean of the squares.
+    variance=Template("CASE WHEN MIN(:x) = MAX(:x) THEN 0e0 ELSE varPopStable(:x) END"),
+    require=Template("throwIf(NOT :ok, :message)"),
+    unpivot=Unpivot.ARRAY_JOIN,
+    content_key=Template("sipHash128(toString(tuple(:values_)))"),
+    # Its analyser slows with the square of a query's width.
+    max_parameters=300,
+    drop_work_table=Command("DROP TEMPORARY TABLE IF EXISTS :table"),
+    create_table=_WRITE,
+    replace_table=_WRITE,
+    store_model=_WRITE,
+    catalog=Template(
+        """
+        SELECT c.database AS table_schema, c.table AS table_name, c.name AS column_name,
+               c.database = currentDatabase() AS is_default
+        FROM system.columns AS c
+        WHERE c.database NOT IN ('system', 'information_schema', 'INFORMATION_SCHEMA')
+    """,
+        "clickhouse",
+    ),
+    find_view=Template(
+        """
+        SELECT 1 FROM system.tables AS t
+        WHERE t.engine = 'View' AND t.name = :name
+          AND t.database = COALESCE(:schema, currentDatabase())
+    """,
+        "clickhouse",
+    ),
+)

@@ -1,0 +1,53 @@
+from sqlnb.engines.base import Engine, steps
+from sqlnb.template import Command, Template
+
+MYSQL = Engine(
+    name="MySQL",
+    dialect="mysql",
+    # The default collation takes 'a', 'A', 'a ' and 'á' for one value.
+    exact=Template("CAST(:x AS CHAR CHARACTER SET utf8mb4) COLLATE utf8mb4_0900_bin", "mysql"),
+    timestamp=Template("CAST(:x AS DATETIME)", "mysql"),
+    days=Template("(TO_SECONDS(:x) - 62167219200) / 86400e0", "mysql"),
+    # Plain SQL cannot raise, but a bad UUID is quoted in the error.
+    require=Template("COALESCE(LENGTH(UUID_TO_BIN(CASE WHEN NOT :ok THEN :message END)), 0)"),
+    barrier=Template("SELECT 1 LIMIT 9223372036854775807"),
+    # Each stage is a table, and InnoDB's have at most 1,017 columns.
+    max_parameters=900,
+    # A query may not read a TEMPORARY table twice.
+    create_work_table=Command("CREATE TABLE :table AS :query"),
+    work_tables_are_temporary=False,
+    # DROP does not roll back, but one RENAME swaps in a single step.
+    replace_table=steps(
+        "DROP TABLE IF EXISTS :staging , :retired",
+        "CREATE TABLE :staging AS :query",
+        "RENAME TABLE :table TO :retired , :staging TO :table",
+        "DROP TABLE :retired",
+    ),
+    # DDL commits, so the transaction starts after it.
+    store_model=steps(
+        "CREATE TABLE IF NOT EXISTS :table :columns",
+        "START TRANSACTION",
+        "DELETE FROM :table",
+        "INSERT INTO :table :query",
+        "COMMIT",
+    ),
+    model_text_type="LONGTEXT CHARACTER SET utf8mb4 COLLATE utf8mb4_0900_bin",
+    catalog=Template(
+        """
+        SELECT c.table_schema AS table_schema, c.table_name AS table_name,
+               c.column_name AS column_name, c.table_schema = DATABASE() AS is_default
+        FROM information_schema.columns AS c
+        WHERE c.table_schema = COALESCE(DATABASE(), c.table_schema)
+    """,
+        "mysql",
+    ),
+    find_view=Template(
+        """
+        SELECT 1 FROM information_schema.views AS v
+        WHERE v.table_name = :name AND v.table_schema = COALESCE(:schema, DATABASE())
+    """,
+        "mysql",
+    ),
+    max_name_bytes=64,
+    max_columns=1_000,
+)

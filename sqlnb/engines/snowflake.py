@@ -1,0 +1,23 @@
+from sqlnb.engines.base import Engine, steps
+from sqlnb.template import Command, Template
+
+_WRITE = steps("CREATE OR REPLACE TABLE :table COPY GRANTS AS :query")
+
+SNOWFLAKE = Engine(
+    name="Snowflake",
+    dialect="snowflake",
+    # A column or an account may have a collation that ignores case or accents.
+    exact=Template("COLLATE(:x, 'utf8')", "snowflake"),
+    days=Template("CAST(DATEDIFF(SECOND, '1970-01-01', :x) AS DOUBLE) / 86400", "snowflake"),
+    # How VAR_POP rounds is not documented, and two passes are right everywhere.
+    variance=None,
+    # Plain SQL cannot raise, but a failed cast quotes its input.
+    require=Template("CAST(CASE WHEN :ok THEN '0' ELSE :message END AS DOUBLE)"),
+    # ROW_NUMBER needs an ORDER BY.
+    row_number=Template("ROW_NUMBER() OVER (ORDER BY 1)", "snowflake"),
+    content_key=Template("SHA2(TO_JSON(ARRAY_CONSTRUCT(:values_)))", "snowflake"),
+    create_work_table=Command("CREATE OR REPLACE TEMPORARY TABLE :table AS :query"),
+    replace_table=_WRITE,
+    store_model=_WRITE,
+    max_name_bytes=255,
+)

@@ -1,0 +1,39 @@
+from sqlnb.engines.base import Engine, Unpivot, steps
+from sqlnb.template import Command, Template
+
+SPARK = Engine(
+    name="Spark",
+    dialect="spark",
+    days=Template("(TIMESTAMPDIFF(SECOND, TIMESTAMP_NTZ '1970-01-01', :x)) / 86400e0", "spark"),
+    # ${env:HOME} and the like are substituted before the text is parsed.
+    expands_in_literals="${",
+    # One COUNT(DISTINCT) for each column would copy every row that many times.
+    count_distinct_in_sample=Template("SIZE(COLLECT_SET(:x))", "spark"),
+    require=Template("CASE WHEN :ok THEN 0e0 ELSE RAISE_ERROR(:message) END"),
+    unpivot=Unpivot.INLINE,
+    # ROW_NUMBER() OVER () would move every row to one executor.
+    row_number=Template("MONOTONICALLY_INCREASING_ID()"),
+    content_key=Template("SHA2(TO_JSON(STRUCT(:values_)), 256)", "spark"),
+    # Past these, Spark gives up generating code for the plan.
+    max_joins=20,
+    max_parameters=300,
+    create_work_table=Command("CACHE TABLE :table AS :query"),
+    drop_work_table=Command("DROP VIEW IF EXISTS :table"),
+    # The default catalog has no CREATE OR REPLACE TABLE.
+    replace_table=steps(
+        "DROP TABLE IF EXISTS :staging",
+        "CREATE TABLE :staging AS :query",
+        "DROP TABLE :table",
+        "ALTER TABLE :staging RENAME TO :table",
+    ),
+    # Atomic on Delta and Iceberg. On plain files the old ones go first, so the rows are cached
+    # beforehand and only the write is left to fail.
+    store_model=steps(
+        "DROP VIEW IF EXISTS sqlnb_new_model",
+        "CACHE TABLE sqlnb_new_model AS :query",
+        "CREATE TABLE IF NOT EXISTS :table :columns",
+        "INSERT OVERWRITE TABLE :table SELECT /*+ COALESCE(1) */ * FROM sqlnb_new_model",
+        "DROP VIEW sqlnb_new_model",
+    ),
+    model_text_type="STRING",
+)

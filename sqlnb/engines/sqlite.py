@@ -1,0 +1,64 @@
+from sqlnb.engines.base import Engine, steps
+from sqlnb.template import Template
+
+SQLITE = Engine(
+    name="SQLite",
+    dialect="sqlite",
+    exact=Template(":x COLLATE BINARY", "sqlite"),
+    # Any column can hold text, such as the '' of an imported CSV, which CAST would turn into 0.
+    double=Template(
+        """
+        CASE WHEN TYPEOF(:x) <> 'text' OR CAST(:x AS REAL) = :x THEN CAST(:x AS REAL) END
+    """,
+        "sqlite",
+    ),
+    # CAST writes only 15 digits.
+    double_text=Template(
+        """
+        CASE WHEN CAST(CAST(:x AS TEXT) AS REAL) <> :x THEN PRINTF('%!.17g', :x)
+             ELSE CAST(:x AS TEXT) END
+    """,
+        "sqlite",
+    ),
+    # Dates are ISO text.
+    date=Template("DATE(:x)", "sqlite"),
+    timestamp=Template("DATETIME(:x)", "sqlite"),
+    days=Template("JULIANDAY(:x) - 2440587.5", "sqlite"),
+    variance=None,
+    greatest="MAX",
+    # Plain SQL cannot raise, but a bad JSON path is quoted in the error.
+    require=Template("JSON_ARRAY_LENGTH('[]', CASE WHEN :ok THEN '$' ELSE :message END)"),
+    names_values_columns=False,
+    marks_materialized=True,
+    barrier=Template("SELECT 1 LIMIT -1 OFFSET 0"),
+    # RENAME would fail on, or rewrite, the views that use the table.
+    replace_table=steps(
+        "CREATE TEMPORARY TABLE sqlnb_refill AS :query",
+        "DROP TABLE :table",
+        "CREATE TABLE :table AS SELECT * FROM sqlnb_refill",
+        "DROP TABLE sqlnb_refill",
+    ),
+    replace_view=steps("DROP VIEW :table", "CREATE VIEW :table AS :query"),
+    store_model=steps(
+        "CREATE TABLE IF NOT EXISTS :table :columns",
+        "DELETE FROM :table",
+        "INSERT INTO :table :query",
+    ),
+    transaction=("BEGIN", "COMMIT"),
+    catalog=Template(
+        """
+        SELECT t.schema AS table_schema, t.name AS table_name, c.name AS column_name,
+               t.schema IN ('main', 'temp') AS is_default
+        FROM pragma_table_list AS t
+        LEFT JOIN PRAGMA_TABLE_INFO(CASE WHEN t.type = 'table' THEN t.name END, t.schema) AS c
+        WHERE SUBSTR(t.name, 1, 7) <> 'sqlite_'
+    """,
+        "sqlite",
+    ),
+    find_view=Template("""
+        SELECT 1 FROM pragma_table_list AS t
+        WHERE t.type = 'view' AND LOWER(t.name) = LOWER(:name)
+          AND t.schema = COALESCE(:schema, 'main')
+    """),
+    max_columns=2_000,
+)

@@ -1,0 +1,191 @@
+"""A harness for each engine. Each one starts with an empty database."""
+
+import json
+import sqlite3
+from datetime import date
+from decimal import Decimal
+from itertools import count
+
+from tests.support.harness import Harness
+
+_numbers = count()
+
+
+class SQLite(Harness):
+    name = "sqlite"
+    has_nan = False
+
+    def __init__(self, path):
+        self.url = f"sqlite:///{path}"
+        super().__init__(sqlite3.connect(path))
+
+    def sql(self, statement):
+        return self.connection.execute(statement).fetchall()
+
+    def insert(self, name, rows, types):
+        rows = [[self.stored(value) for value in row] for row in rows]
+        self.connection.executemany(
+            f"INSERT INTO {name} VALUES ({', '.join('?' * len(types))})", rows
+        )
+        self.connection.commit()
+
+    def stored(self, value):
+        return str(value) if isinstance(value, date | Decimal) else value
+
+    def create_schema(self, name):
+        self.sql(f"ATTACH ':memory:' AS {self.quote(name)}")
+
+    def tables(self):
+        return {
+            row[0]
+            for row in self.sql(
+                "SELECT name FROM sqlite_master UNION SELECT name FROM sqlite_temp_master"
+            )
+        }
+
+
+class Postgres(Harness):
+    name = "postgres"
+    types = {"DOUBLE": "DOUBLE PRECISION"}
+
+    def __init__(self, folder):
+        import psycopg
+
+        self.database = f"test_{next(_numbers)}"
+        with psycopg.connect(host=folder, user="postgres", autocommit=True) as admin:
+            admin.execute(f"CREATE DATABASE {self.database}")
+        self.folder, self.url = folder, self.url_for("postgres", folder)
+        super().__init__(psycopg.connect(self.url, autocommit=True))
+
+    def url_for(self, credentials, folder=None):
+        return f"postgresql://{credentials}@/{self.database}?host={folder or self.folder}"
+
+    def sql(self, statement):
+        cursor = self.connection.execute(statement)
+        return cursor.fetchall() if cursor.description else []
+
+    def insert(self, name, rows, types):
+        with self.connection.cursor().copy(f"COPY {name} FROM STDIN") as copy:
+            for row in rows:
+                copy.write_row(row)
+
+    def tables(self):
+        query = "SELECT table_name FROM information_schema.tables"
+        query += " WHERE table_schema ~ '^(public|pg_temp)'"
+        return {row[0] for row in self.sql(query)}
+
+
+class MySQL(Harness):
+    name = "mysql"
+    quote_mark = "`"
+    types = {"VARCHAR": "TEXT", "TIMESTAMP": "DATETIME"}
+    has_nan = False
+
+    def __init__(self, socket):
+        import pymysql
+
+        connection = pymysql.connect(unix_socket=socket, user="root", autocommit=True)
+        self.socket, self.database = socket, f"test_{next(_numbers)}"
+        connection.query(f"CREATE DATABASE {self.database}")
+        connection.select_db(self.database)
+        self.url = self.url_for("root")
+        super().__init__(connection)
+
+    def url_for(self, credentials):
+        return f"mysql://{credentials}@localhost/{self.database}?unix_socket={self.socket}"
+
+    def sql(self, statement):
+        with self.connection.cursor() as cursor:
+            cursor.execute(statement)
+            return list(cursor.fetchall())
+
+    def insert(self, name, rows, types):
+        with self.connection.cursor() as cursor:
+            cursor.executemany(
+                f"INSERT INTO {name} VALUES ({', '.join(['%s'] * len(types))})", rows
+            )
+
+
+class ClickHouse(Harness):
+    """Columns are Nullable only if they hold a NULL, as in real tables."""
+
+    name = "clickhouse"
+    quote_mark = "`"
+    types = {
+        "BIGINT": "Int64",
+        "DOUBLE": "Float64",
+        "VARCHAR": "String",
+        "BOOLEAN": "Bool",
+        "TIMESTAMP": "DateTime",
+        "DECIMAL(12,2)": "Decimal(12, 2)",
+        "DATE": "Date",
+    }
+
+    def __init__(self):
+        import chdb.session
+
+        super().__init__(chdb.session.Session())
+        self.database = f"test_{next(_numbers)}"
+        self.sql(f"CREATE DATABASE {self.database} ENGINE = Atomic")
+        self.sql(f"USE {self.database}")
+
+    def quote(self, name):
+        return "`" + name.replace("\\", "\\\\").replace("`", "\\`") + "`"
+
+    def sql(self, statement):
+        lines = self.connection.query(statement, "JSONCompactEachRow").bytes().splitlines()
+        return [tuple(json.loads(line)) for line in lines]
+
+    def create(self, name, types, nullable):
+        columns = [
+            f"{c} Nullable({t})" if null else f"{c} {t}"
+            for (c, t), null in zip(types.items(), nullable, strict=True)
+        ]
+        self.sql(f"CREATE TABLE {name} ({', '.join(columns)}) ENGINE = Memory")
+
+    def insert(self, name, rows, types):
+        def literal(value):
+            if value is None or isinstance(value, bool | int | float):
+                return "NULL" if value is None else repr(value).lower()
+            return "'" + str(value).replace("\\", "\\\\").replace("'", "\\'") + "'"
+
+        values = ", ".join(f"({', '.join(map(literal, row))})" for row in rows)
+        self.sql(f"INSERT INTO {name} SETTINGS precise_float_parsing = 1 VALUES {values}")
+
+    def create_schema(self, name):
+        self.sql(f"CREATE DATABASE {self.quote(name)}")
+
+    def tables(self):
+        return {row[0] for row in self.sql("SHOW TABLES") + self.sql("SHOW TEMPORARY TABLES")}
+
+    def close(self):
+        self.sql(f"DROP DATABASE {self.database} SYNC")
+        super().close()
+
+
+class Spark(Harness):
+    name = "spark"
+    quote_mark = "`"
+    types = {"VARCHAR": "STRING"}
+
+    def __init__(self, cluster):
+        session, self.url = cluster
+        super().__init__(session)
+        self.database = f"test_{next(_numbers)}"
+        self.sql(f"CREATE DATABASE {self.database}")
+        self.sql(f"USE {self.database}")
+
+    def sql(self, statement):
+        return [tuple(row) for row in self.connection.sql(statement).collect()]
+
+    def insert(self, name, rows, types):
+        import pyarrow as pa
+
+        columns = {f"c{i}": pa.array(values) for i, values in enumerate(zip(*rows, strict=True))}
+        self.connection.createDataFrame(pa.table(columns)).coalesce(2).write.insertInto(name)
+
+    def tables(self):
+        return {row[1] for row in self.sql("SHOW TABLES")}
+
+    def close(self):
+        self.sql("USE default")

@@ -1,0 +1,129 @@
+"""Throwaway database servers, on a socket in a temporary folder or on loopback."""
+
+import os
+import shutil
+import socket
+import subprocess
+import sys
+import tempfile
+import time
+from contextlib import contextmanager
+from glob import glob
+from importlib.util import find_spec
+from pathlib import Path
+
+
+class NotInstalled(Exception):
+    pass
+
+
+def need_module(name):
+    if find_spec(name) is None:
+        raise NotInstalled(f"the Python package {name} is not installed")
+
+
+def program(name):
+    """On PATH, or where Debian keeps PostgreSQL's."""
+    found = shutil.which(name) or max(glob(f"/usr/lib/postgresql/*/bin/{name}"), default=None)
+    if found is None:
+        raise NotInstalled(f"{name} is not on PATH")
+    return found
+
+
+def _wait_for(is_ready, process, what):
+    for _ in range(600):
+        if is_ready():
+            return
+        if process.poll() is not None:
+            break
+        time.sleep(0.1)
+    raise RuntimeError(f"{what} did not start")
+
+
+@contextmanager
+def postgres(*settings):
+    """Yields the folder of its socket. The superuser is `postgres`."""
+    need_module("psycopg")
+    initdb = Path(program("initdb")).resolve()
+    with tempfile.TemporaryDirectory(prefix="sqlnb-pg-") as folder:
+        # PostgreSQL refuses to run as root.
+        user = "nobody" if os.geteuid() == 0 else None
+        if user:
+            shutil.chown(folder, user)
+
+        def run(*command):
+            subprocess.run(command, user=user, cwd=folder, check=True, stdout=subprocess.DEVNULL)
+
+        # A collation that does not sort by code point, as most real databases have.
+        locale = ["--locale=C", "--locale-provider=icu", "--icu-locale=en"]
+        run(initdb, "-D", "data", "-U", "postgres", "-E", "UTF8", "-A", "trust", "-N", *locale)
+        rules = "local all guarded scram-sha-256\nlocal all all trust\n"
+        Path(folder, "data", "pg_hba.conf").write_text(rules)
+        options = " ".join(["-h ''", f"-k {folder}", *(f"-c {s}" for s in settings)])
+        control = [initdb.with_name("pg_ctl"), "-D", "data", "-w"]
+        run(*control, "-l", "log", "-o", options, "start")
+        try:
+            yield folder
+        finally:
+            run(*control, "-m", "immediate", "stop")
+
+
+@contextmanager
+def mysql():
+    """Yields the path of its socket. The superuser is `root`."""
+    need_module("pymysql")
+    server = [program("mysqld"), "--no-defaults", *(["--user=root"] if os.geteuid() == 0 else [])]
+    with tempfile.TemporaryDirectory(prefix="sqlnb-my-") as folder:
+        server += [f"--datadir={folder}/data", f"--log-error={folder}/log"]
+        subprocess.run([*server, "--initialize-insecure"], check=True)
+        path = f"{folder}/socket"
+        quick = [
+            "--skip-log-bin",
+            "--innodb-flush-log-at-trx-commit=0",
+            "--innodb-file-per-table=0",
+        ]
+        local = [f"--socket={path}", "--skip-networking", "--mysqlx=OFF"]
+        with subprocess.Popen([*server, *local, *quick]) as process:
+            try:
+                _wait_for(Path(path).exists, process, "mysqld")
+                yield path
+            finally:
+                process.kill()
+
+
+def free_port():
+    with socket.socket() as probe:
+        probe.bind(("127.0.0.1", 0))
+        return probe.getsockname()[1]
+
+
+@contextmanager
+def spark(memory=1024, **settings):
+    """Yields a session on two executors, and the Spark Connect URL of the same cluster."""
+    need_module("pyspark")
+    program("java")
+    import pyspark
+    from pyspark.sql import SparkSession
+
+    os.environ["SPARK_HOME"] = str(Path(pyspark.__file__).parent)
+    os.environ["SPARK_LOCAL_IP"] = "127.0.0.1"
+    os.environ["PYSPARK_PYTHON"] = sys.executable
+    port = free_port()
+    with tempfile.TemporaryDirectory(prefix="sqlnb-spark-") as folder:
+        config = {
+            "spark.sql.warehouse.dir": folder,
+            "spark.executor.memory": f"{memory}m",
+            "spark.sql.shuffle.partitions": 2,
+            "spark.ui.enabled": "false",
+            "spark.ui.showConsoleProgress": "false",
+            "spark.log.level": "OFF",
+            "spark.plugins": "org.apache.spark.sql.connect.SparkConnectPlugin",
+            "spark.connect.grpc.binding.address": "127.0.0.1",
+            "spark.connect.grpc.binding.port": port,
+        }
+        builder = SparkSession.builder.master(f"local-cluster[2,1,{memory}]")
+        session = builder.config(map=config | settings).getOrCreate()
+        try:
+            yield session, f"sc://127.0.0.1:{port}"
+        finally:
+            session.stop()
