@@ -81,7 +81,7 @@ class Runner:
     def find(self, table: TableName) -> tuple[Column, ...] | None:
         """The columns of a table or view; None if there is none."""
         try:
-            with self._running(_EVERYTHING(relation=table.tree)) as text:
+            with self._running(table.tree) as text:
                 return tuple(self.driver.declared(text))
         except MissingTableError:
             return None

@@ -117,7 +117,7 @@ def _scan(stages: Stages, number: int, scan: Scan, rows: TrainingRows) -> Sql:
     query = _GROUPED(
         columns=[
             *carried("r", ["label", *keys]),
-            named(exp.Count(this=exp.Star()), "row_count"),
+            named(cast(exp.Count(this=exp.Star()), exp.DType.BIGINT), "row_count"),
             named(rows.size("r"), "n"),
             *(named(x, f"{key}_{part}") for key in numbers for part, x in aggregate(key, rows)),
         ],

@@ -12,7 +12,8 @@ _MOMENTS = Template("""
     WHERE s.kind = 'gaussian' AND s.class IS NOT NULL
 """)
 _LEVELS = Template("""
-    SELECT l.feature, COUNT(l.level), SUM(CASE WHEN l.level IS NULL THEN 0 ELSE l.row_count END),
+    SELECT l.feature, COUNT(l.level),
+           COALESCE(SUM(CASE WHEN l.level IS NOT NULL THEN l.row_count END), 0),
            COUNT(CASE WHEN l.n > 0 THEN 1 END), SUM(l.n), SUM(l.majority),
            COUNT(DISTINCT LOWER(TRIM(l.level)))
     FROM (

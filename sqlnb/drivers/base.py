@@ -39,9 +39,9 @@ class Driver(ABC):
     def describe(self, sql: str) -> list[Column]:
         """The columns of a SELECT."""
 
-    def declared(self, sql: str) -> list[Column]:
-        """As `describe`, but without looking at any value to find a type."""
-        return self.describe(sql)
+    def declared(self, table: str) -> list[Column]:
+        """A table's or view's columns, even if reading it would fail."""
+        return self.describe(f"SELECT * FROM {table}")
 
     @abstractmethod
     def explain(self, error: Exception) -> DatabaseError | None:

@@ -129,6 +129,11 @@ class MySQLDriver(Driver):
             # The public description does not tell TEXT from BLOB.
             return [_column(field) for field in cursor._result.fields]
 
+    def declared(self, table: str) -> list[Column]:
+        # Even LIMIT 0 runs a view's one-row stages.
+        shown = self.rows(f"SHOW COLUMNS FROM {table}")
+        return [Column.of_type(name, str(sql_type), "mysql") for name, sql_type, *_ in shown]
+
     def explain(self, error: Exception) -> DatabaseError | None:
         if not isinstance(error, pymysql.Error):
             return None

@@ -71,7 +71,10 @@ class SQLiteDriver(Driver):
             cursor.row_factory = None
             yield from cursor.execute(sql)
 
-    def declared(self, sql: str) -> list[Column]:
+    def declared(self, table: str) -> list[Column]:
+        return self._declared(f"SELECT * FROM {table}")
+
+    def _declared(self, sql: str) -> list[Column]:
         self.execute(f"EXPLAIN {sql}")  # a view would be made even on a missing table
         self.execute(f"CREATE TEMPORARY VIEW sqlnb_described AS {sql}")
         try:
@@ -82,7 +85,7 @@ class SQLiteDriver(Driver):
 
     def describe(self, sql: str) -> list[Column]:
         """Columns with no declared type, as expressions are, are judged by their first values."""
-        columns = self.declared(sql)
+        columns = self._declared(sql)
         if unknown := [i for i, column in enumerate(columns) if column.family is Family.OTHER]:
             names = ", ".join(f"c{i}" for i in range(len(columns)))
             types = ", ".join(f"GROUP_CONCAT(DISTINCT TYPEOF(c{i}))" for i in unknown)
