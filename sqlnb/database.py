@@ -6,19 +6,20 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any, Literal, Self
 
-from sqlnb import store, transfer
+from sqlnb import install, store, transfer
 from sqlnb.compiler import catalog
 from sqlnb.drivers import open_driver
 from sqlnb.errors import SqlnbWarning
 from sqlnb.evaluation import workflow as evaluation
 from sqlnb.evaluation.result import Evaluation
 from sqlnb.model import Model
+from sqlnb.progress import Progress, silent
 from sqlnb.runner import Runner
 from sqlnb.schema import TableName
 from sqlnb.sources import resolve
 from sqlnb.stages import render, script
 from sqlnb.training.options import Options
-from sqlnb.training.workflow import Progress, Training
+from sqlnb.training.workflow import Training
 
 
 def connect(target: Any = None, *, read_only: bool = False) -> "Database":
@@ -98,7 +99,7 @@ class Database:
             method=method,
         )
         rows = resolve(self._runner, source)
-        trained = Training(self._runner, rows, target, name, options, progress).run()
+        trained = Training(self._runner, rows, target, name, options, progress or silent).run()
         for note in trained.notes:
             warnings.warn(note, SqlnbWarning, stacklevel=2)
         return Model(self._runner, trained.table, trained.notes)
@@ -177,6 +178,14 @@ class Database:
         rows = resolve(self._runner, source)
         plan = evaluation.plan_for_table(self._runner, rows, actual, predicted, positive, weight)
         return render(plan.query, self._runner.engine, pretty=True)
+
+    def install(self) -> None:
+        """Create `nb_train`, `nb_predict` and the rest, in DuckDB or PostgreSQL."""
+        install.install(self._runner)
+
+    def install_sql(self) -> str:
+        """What `install` would run."""
+        return install.script(self._runner.engine)
 
     def close(self) -> None:
         """Close the connection, unless it was the caller's."""

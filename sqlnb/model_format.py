@@ -2,14 +2,14 @@
 
 import json
 from collections import defaultdict
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from typing import NamedTuple
 
 from sqlglot import exp
 
 from sqlnb.engines import Engine
 from sqlnb.errors import SqlnbError
-from sqlnb.kinds import Binned, Categorical, Gaussian, Kind
+from sqlnb.kinds import Binned, Categorical, Gaussian, Kind, Pair
 from sqlnb.schema import Column, Family, TableName
 from sqlnb.spec import Feature, Spec
 
@@ -30,7 +30,7 @@ COLUMNS = {
     "value": exp.DType.TEXT,
 }
 # A scoring query is written for these settings, and stops if the table's differ.
-LAYOUT_SETTINGS = ("format", "label_type", "kind", "type", "edges", "null_level")
+LAYOUT_SETTINGS = ("format", "label_type", "kind", "type", "edges", "null_level", "sides")
 
 
 class Setting(NamedTuple):
@@ -48,7 +48,7 @@ def is_model(columns: Iterable[Column]) -> bool:
 def to_settings(spec: Spec, engine: Engine) -> Iterator[Setting]:
     options = {
         "format": FORMAT,
-        "method": "classic",
+        "method": spec.method,
         "target": spec.target.name,
         "label_type": spec.target.family.value,
         "label_sql_type": spec.target.sql_type,
@@ -72,6 +72,8 @@ def _feature_settings(feature: Feature) -> dict[str, str]:
     settings = {"kind": feature.kind.name, "type": feature.family.value}
     if isinstance(feature.kind, Binned):
         settings["edges"] = json.dumps(feature.kind.edges)
+    if isinstance(feature.kind, Pair):
+        settings["sides"] = feature.kind.to_json()
     if feature.null_level:
         settings["null_level"] = "true"
     if feature.reason:
@@ -112,6 +114,7 @@ def from_settings(settings: Iterable[Setting], table: TableName, engine: Engine)
             else {label: float(p) for label, p in priors.items()} or None,
             ddof=int(options["ddof"]),
             var_smoothing=float(options["var_smoothing"]),
+            method=options["method"],
         )
     except (KeyError, ValueError, TypeError) as error:
         raise SqlnbError(
@@ -120,15 +123,16 @@ def from_settings(settings: Iterable[Setting], table: TableName, engine: Engine)
 
 
 def _feature(name: str, settings: dict[str, str]) -> Feature:
-    kinds: dict[str, Kind] = {
-        Gaussian.name: Gaussian(),
-        Categorical.name: Categorical(),
-        Binned.name: Binned(tuple(map(float, json.loads(settings.get("edges", "[]"))))),
+    kinds: dict[str, Callable[[], Kind]] = {
+        Gaussian.name: Gaussian,
+        Categorical.name: Categorical,
+        Binned.name: lambda: Binned(tuple(map(float, json.loads(settings["edges"])))),
+        Pair.name: lambda: Pair.from_json(settings["sides"]),
     }
     return Feature(
         name,
         Family(settings["type"]),
-        kinds[settings["kind"]],
+        kinds[settings["kind"]](),
         null_level="null_level" in settings,
         reason=settings.get("reason", ""),
     )

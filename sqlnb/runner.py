@@ -133,3 +133,8 @@ class Workspace:
         self.tables.append(table)
         self._runner.execute(engine.create_work_table(table=table, query=query))
         return table
+
+    def drop(self, table: Sql) -> None:
+        """Free one table before the work ends."""
+        self._runner.execute(self._runner.engine.drop_work_table(table=table))
+        self.tables.remove(table)

@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Literal
 
-from sqlnb.kinds import Gaussian, Kind
+from sqlnb.kinds import Gaussian, Kind, Pair
 from sqlnb.schema import Column, Family, TableName
 
 
@@ -20,6 +20,11 @@ class Feature:
     def is_gaussian(self) -> bool:
         return isinstance(self.kind, Gaussian)
 
+    @property
+    def inputs(self) -> dict[str, Family]:
+        """The source's columns that it reads."""
+        return self.kind.inputs if isinstance(self.kind, Pair) else {self.name: self.family}
+
 
 @dataclass(frozen=True)
 class Spec:
@@ -31,6 +36,12 @@ class Spec:
     priors: Mapping[str, float] | Literal["uniform"] | None = None
     ddof: int = 0
     var_smoothing: float = 0.0
+    method: str = "classic"
+
+    @property
+    def inputs(self) -> dict[str, Family]:
+        """The columns that scoring needs."""
+        return {name: family for f in self.features for name, family in f.inputs.items()}
 
 
 @dataclass(frozen=True)

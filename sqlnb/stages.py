@@ -53,6 +53,8 @@ def render(sql: Sql | Statement, engine: Engine, *, pretty: bool = False) -> str
         return "".join(_spaced(part, engine, pretty) for part in sql.parts).lstrip()
     if engine.expands_in_literals:
         sql = sql.transform(_split_literal, engine.expands_in_literals)
+    if not engine.repeats_column_names:
+        sql = sql.transform(_without_repeated_name)
     rendered = sql.sql(
         engine.dialect,
         pretty=pretty,
@@ -62,6 +64,12 @@ def render(sql: Sql | Statement, engine: Engine, *, pretty: bool = False) -> str
         unsupported_level=ErrorLevel.RAISE,
     )
     return rendered.replace(LINE_BREAK, "\n")
+
+
+def _without_repeated_name(node: Sql) -> Sql:
+    if isinstance(node, exp.Alias) and isinstance(column := node.this, exp.Column):
+        return column if column.name == node.alias else node
+    return node
 
 
 def _split_literal(node: Sql, marker: str) -> Sql:

@@ -3,7 +3,7 @@
 import typer
 
 from sqlnb import __version__
-from sqlnb.cli import evaluate, models, predict, train, transfer
+from sqlnb.cli import evaluate, install, models, predict, train, transfer
 from sqlnb.cli.running import run
 
 app = typer.Typer(
@@ -27,6 +27,7 @@ for command in (
     transfer.copy,
     transfer.export,
     transfer.import_,
+    install.install,
 ):
     app.command(command.__name__.rstrip("_"))(command)
 

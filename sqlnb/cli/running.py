@@ -15,7 +15,7 @@ import sqlnb
 from sqlnb.errors import SqlnbError, SqlnbWarning, without_passwords
 
 if TYPE_CHECKING:
-    from sqlnb.training.workflow import Progress
+    from sqlnb.progress import Progress
 
 DEFAULT_DB = "sqlnb.duckdb"
 _INTERRUPTED = 130

@@ -55,10 +55,22 @@ def model_rows(spec: Spec, statistics: Sql, stages: Stages) -> Sql:
     if not all(feature.is_gaussian for feature in spec.features):
         stage = categorical.estimate(stages, statistics, classes, spec.alpha)
         parts.append(_part(stage, "kind feature level class n probability", **weight))
+    return _with_settings(spec, parts, stages)
+
+
+def fitted_rows(spec: Spec, weights: Sql, stages: Stages) -> Sql:
+    """A model whose weights were fitted and not counted. `weights` has a row for each class's
+    prior and for each level and class, with the columns named here.
+    """
+    names = "kind feature level class n probability log_weight ordinal"
+    return _with_settings(spec, [_part(weights, names)], stages)
+
+
+def _with_settings(spec: Spec, parts: list[Sql], stages: Stages) -> Sql:
     settings = stages.add("settings", _settings(spec, stages.engine), "How the model was made")
     names = "feature class ordinal setting value"
     typed = {name: cast(ref("s", name), COLUMNS[name]) for name in names.split()}
-    parts.append(_part(settings, "", kind=text("setting"), **typed))
+    parts = [*parts, _part(settings, "", kind=text("setting"), **typed)]
     return stages.finish(all_rows(stages.add("model", union_all(parts))))
 
 

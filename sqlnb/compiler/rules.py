@@ -7,7 +7,7 @@ from sqlnb.compiler.posterior import posterior
 from sqlnb.compiler.predict import prediction_names, prediction_values
 from sqlnb.compiler.scoring.inputs import Inputs, feature_keys, feature_values
 from sqlnb.engines import Engine
-from sqlnb.kinds import Binned
+from sqlnb.kinds import Binned, Pair
 from sqlnb.schema import Column, Family
 from sqlnb.spec import Feature, StoredModel
 from sqlnb.stages import Stages
@@ -36,8 +36,8 @@ def rules(
     values = feature_values(model, columns, engine)
     shown, order = {}, {}
     for key, feature in features.items():
-        column = columns[feature.name]
-        shown[f"shown_{key}"] = _shown(feature, column, engine)
+        is_pair, column = isinstance(feature.kind, Pair), columns.get(feature.name)
+        shown[f"shown_{key}"] = values[key] if is_pair else _shown(feature, column, engine)
         if column and isinstance(feature.kind, Binned):
             order[f"bin_{key}"] = feature.kind.position(source_ref(column.name), column, engine)
     grouped = shown | order | values

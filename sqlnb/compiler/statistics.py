@@ -11,7 +11,7 @@ from sqlglot import exp
 from sqlnb.compiler.reshape import unpivot
 from sqlnb.compiler.rows import TrainingRows
 from sqlnb.compiler.scans import Scan, plan_scans
-from sqlnb.kinds import Gaussian
+from sqlnb.kinds import Gaussian, Pair
 from sqlnb.spec import Spec
 from sqlnb.stages import Stages
 from sqlnb.syntax import (
@@ -109,6 +109,7 @@ def _scan(stages: Stages, number: int, scan: Scan, rows: TrainingRows) -> Sql:
             values = {part: ref("w", f"{key}_{part}") for part in ("n", *parts)}
             cells.append(cell(feature.kind.name, feature.name, **values))
         else:
+            assert not isinstance(feature.kind, Pair)
             keys[key], grouped = feature.kind.group(source_ref(column.name), column, engine)
             level = as_level(ref("w", key), grouped, engine, feature.family)
             cells.append(cell(feature.kind.name, feature.name, level=level))

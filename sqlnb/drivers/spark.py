@@ -1,10 +1,13 @@
+import logging
 import re
-from collections.abc import Iterator
+import weakref
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from typing import Any, Self
 from uuid import uuid4
 
 from pyspark.errors import PySparkException
+from pyspark.logger import PySparkLogger
 from pyspark.sql import SparkSession
 
 from sqlnb.drivers.base import Driver, Row, first_line
@@ -15,6 +18,7 @@ from sqlnb.schema import Column, Family, TableName
 
 class SparkDriver(Driver):
     engine = SPARK
+    _stop: Callable[[], object]
 
     @classmethod
     def open(cls, address: str, read_only: bool) -> Self:
@@ -31,30 +35,37 @@ class SparkDriver(Driver):
             raise cls.unreachable(
                 re.sub(r'(?s).*details = "(.*?)"\n.*', r"\1", str(error))
             ) from None
-        return cls(session, owned=True)
+        driver = cls(session, owned=True)
+        # A session that is still open when Python exits hangs it.
+        driver._stop = weakref.finalize(driver, session.stop)
+        return driver
 
     @contextmanager
-    def _cancellable(self) -> Iterator[SparkSession]:
-        tag = f"sqlnb-{uuid4().hex}"
+    def _session(self) -> Iterator[SparkSession]:
+        """Tagged, so that Ctrl-C cancels just this work, and with errors raised but not logged."""
+        tag, logger = f"sqlnb-{uuid4().hex}", PySparkLogger.getLogger("SQLQueryContextLogger")
         self.connection.addTag(tag)
+        logger.addFilter(_nothing)
         try:
             yield self.connection
         except KeyboardInterrupt:
             self.connection.interruptTag(tag)
             raise
         finally:
+            logger.removeFilter(_nothing)
             self.connection.removeTag(tag)
 
     def execute(self, sql: str) -> None:
-        with self._cancellable() as session:
+        with self._session() as session:
             session.sql(sql)
 
     def rows(self, sql: str) -> Iterator[Row]:
-        with self._cancellable() as session:
+        with self._session() as session:
             yield from map(tuple, session.sql(sql).toLocalIterator(prefetchPartitions=True))
 
     def describe(self, sql: str) -> list[Column]:
-        return [_column(field.name, field.dataType) for field in self.connection.sql(sql).schema]
+        with self._session() as session:
+            return [_column(field.name, field.dataType) for field in session.sql(sql).schema]
 
     def tables(self) -> list[TableName]:
         return [TableName((row[1],)) for row in self.connection.sql("SHOW TABLES").collect()]
@@ -65,7 +76,7 @@ class SparkDriver(Driver):
 
     def close(self) -> None:
         if self.owned:
-            self.connection.stop()
+            self._stop()
 
     def explain(self, error: Exception) -> DatabaseError | None:
         if not isinstance(error, PySparkException) and not type(error).__module__.startswith(
@@ -90,3 +101,7 @@ def _column(name: str, data_type: Any) -> Column:
     if spelt == "void" or spelt.startswith("string collate"):
         return Column(name, Family.TEXT, "STRING")
     return Column.of_type(name, spelt, "spark")
+
+
+def _nothing(record: logging.LogRecord) -> bool:
+    return False

@@ -62,6 +62,8 @@ class Engine:
     # Query shapes
     unpivot: Unpivot = Unpivot.NUMBERS
     names_values_columns: bool = True
+    # Whether `t.a AS a` is written so. Some engines would otherwise name the column `t.a`.
+    repeats_column_names: bool = True
     row_number: Template = Template("ROW_NUMBER() OVER ()")
     # Where a stage is computed afresh for each reader, row numbers may differ between them.
     # Such an engine gives a key made from a row's feature :values_.

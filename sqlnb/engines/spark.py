@@ -11,6 +11,8 @@ SPARK = Engine(
     count_distinct_in_sample=Template("SIZE(COLLECT_SET(:x))", "spark"),
     require=Template("CASE WHEN :ok THEN 0e0 ELSE RAISE_ERROR(:message) END"),
     unpivot=Unpivot.INLINE,
+    # Its optimiser loses track of such columns under a UNION and a sort.
+    repeats_column_names=False,
     # ROW_NUMBER() OVER () would move every row to one executor.
     row_number=Template("MONOTONICALLY_INCREASING_ID()"),
     content_key=Template("SHA2(TO_JSON(STRUCT(:values_)), 256)", "spark"),

@@ -5,7 +5,8 @@ from typing import TypeAlias
 from sqlnb.kinds.binned import Binned
 from sqlnb.kinds.categorical import Categorical
 from sqlnb.kinds.gaussian import Gaussian
+from sqlnb.kinds.pair import Pair
 
-Kind: TypeAlias = Gaussian | Categorical | Binned
+Kind: TypeAlias = Gaussian | Categorical | Binned | Pair
 
-__all__ = ["Binned", "Categorical", "Gaussian", "Kind"]
+__all__ = ["Binned", "Categorical", "Gaussian", "Kind", "Pair"]

@@ -12,13 +12,13 @@ from sqlnb.values import comparable
 
 def expected_families(model: StoredModel) -> dict[str, Family]:
     target = model.spec.target
-    return {target.name: target.family} | {f.name: f.family for f in model.spec.features}
+    return {target.name: target.family} | model.spec.inputs
 
 
 def feature_columns(runner: Runner, model: StoredModel, source: Source) -> dict[str, Column | None]:
     """Each feature's column, or None where that holds only NULL and its type says nothing."""
-    features = model.spec.features
-    found = {feature.name: source.find(feature.name) for feature in features}
+    inputs = model.spec.inputs
+    found = {name: source.find(name) for name in inputs}
     if missing := [name for name, column in found.items() if column is None]:
         spare = [column.name for column in source.columns if column not in found.values()]
         hint = suggestion(missing[0], spare)
@@ -27,7 +27,7 @@ def feature_columns(runner: Runner, model: StoredModel, source: Source) -> dict[
             f"{source.title} lacks {listing(missing)}, which model {str(model.table)!r} needs. "
             + (f"{hint} If so, rename it." if hint.startswith("Did") else way_out)
         )
-    pairs = [(feature.family, source.column(feature.name)) for feature in features]
+    pairs = [(family, source.column(name)) for name, family in inputs.items()]
     empty = check_types(runner, source, pairs, f"model {str(model.table)!r} was trained on")
     return {name: None if column in empty else column for name, column in found.items()}
 

@@ -86,6 +86,7 @@ def draft(source: Source, target: str, options: Options) -> Draft:
         alpha=float(options.alpha),
         ddof=int(options.ddof),
         var_smoothing=float(options.var_smoothing),
+        method=options.method,
     )
     unnamed = {c.name for c in source.columns if c not in named}
     return Draft(spec, frozenset(unnamed - {label.name} if label_is_named else unnamed), to_cut)

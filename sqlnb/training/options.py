@@ -31,8 +31,8 @@ class Options:
     method: str = "classic"
 
     def __post_init__(self) -> None:
-        if self.method != "classic":
-            raise SqlnbError(f"There is no method {self.method!r}; use 'classic'.")
+        if self.method not in ("classic", "boosted"):
+            raise SqlnbError(f"There is no method {self.method!r}; use 'classic' or 'boosted'.")
         _check_amount("`alpha`", self.alpha)
         _check_amount("`var_smoothing`", self.var_smoothing)
         if self.ddof not in (0, 1):

@@ -3,17 +3,17 @@
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import TypeAlias
 
-from sqlnb import store
-from sqlnb.compiler.estimate import model_rows
+from sqlnb import boosting, store
+from sqlnb.compiler.estimate import fitted_rows, model_rows
 from sqlnb.compiler.rows import TrainingRows
 from sqlnb.compiler.statistics import statistics, together
 from sqlnb.compiler.survey import columns_of
 from sqlnb.compiler.writing import ModelScript
 from sqlnb.errors import SqlnbError, counted, listing
 from sqlnb.kinds import Binned
-from sqlnb.labels import find_class
+from sqlnb.labels import find_class, in_order
+from sqlnb.progress import Progress, silent
 from sqlnb.runner import Runner, Workspace
 from sqlnb.schema import Family, Source, TableName
 from sqlnb.sources.matching import check_weights
@@ -26,9 +26,6 @@ from sqlnb.training.cuts import find_edges
 from sqlnb.training.options import Options
 from sqlnb.training.survey import MANY_LEVELS, SAMPLE_ROWS, Survey, has_many_levels, survey
 
-# Called with what is starting, the steps done and the steps in all.
-Progress: TypeAlias = Callable[[str, int, int], None]
-
 
 @dataclass(frozen=True)
 class Trained:
@@ -39,6 +36,8 @@ class Trained:
     levels: Mapping[str, float] | None
     statistics: Sql
     notes: tuple[str, ...]
+    rows: TrainingRows
+    classes: Mapping[str, float]
 
 
 @dataclass(frozen=True)
@@ -48,11 +47,7 @@ class Training:
     target: str
     name: str | None
     options: Options
-    on_progress: Progress | None = None
-
-    def progress(self, doing: str, done: int, steps: int) -> None:
-        if self.on_progress:
-            self.on_progress(doing, done, steps)
+    progress: Progress = silent
 
     @cached_property
     def _table(self) -> TableName:
@@ -63,8 +58,21 @@ class Training:
     def run(self) -> Trained:
         with self.runner.workspace(self._table) as workspace:
             trained = self._count(workspace)
+            stages = Stages(self.runner.engine)
+            if trained.spec.method == "boosted":
+                fitted = boosting.fit(
+                    self.runner,
+                    workspace,
+                    trained.rows,
+                    trained.spec,
+                    trained.classes,
+                    self.progress,
+                )
+                rows = fitted_rows(fitted.spec, fitted.weights, stages)
+                trained = replace(trained, notes=(*trained.notes, *fitted.notes))
+            else:
+                rows = model_rows(trained.spec, trained.statistics, stages)
             self.progress("Storing the model", 1, 1)
-            rows = model_rows(trained.spec, trained.statistics, Stages(self.runner.engine))
             store.write(self.runner, trained.table, rows)
         return trained
 
@@ -106,7 +114,8 @@ class Training:
         review.refuse_unusable(source, spec, found, spec.target.name not in drafted.unnamed)
         spec = self._with_priors(spec, list(found.classes))
         notes = (*_column_notes(spec, seen), *review.warnings(spec, found))
-        return Trained(table, spec, levels, counts, notes)
+        classes = {c: found.classes[c] for c in in_order(list(found.classes), spec.target.family)}
+        return Trained(table, spec, levels, counts, notes, rows, classes)
 
     def _steady(self, spec: Spec, save: Callable[[Sql], Sql]) -> Source:
         """The source or, if it may not be read twice, a copy of the columns in use."""

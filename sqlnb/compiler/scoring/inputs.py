@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 
 from sqlnb.engines import Engine
-from sqlnb.kinds import Gaussian
+from sqlnb.kinds import Gaussian, Pair
 from sqlnb.schema import Column
 from sqlnb.spec import Feature, StoredModel
 from sqlnb.syntax import NULL_DOUBLE, NULL_TEXT, named, nickname, source_ref
@@ -34,12 +34,15 @@ def feature_keys(model: StoredModel) -> dict[str, Feature]:
 def feature_values(
     model: StoredModel, columns: Mapping[str, Column | None], engine: Engine
 ) -> dict[str, Sql]:
-    """`columns` gives each feature's column in the source, or None if that holds only NULL."""
-    return {key: _value(f, columns[f.name], engine) for key, f in feature_keys(model).items()}
+    """`columns` gives each input's column in the source, or None if that holds only NULL."""
+    return {key: _value(f, columns, engine) for key, f in feature_keys(model).items()}
 
 
-def _value(feature: Feature, column: Column | None, engine: Engine) -> Sql:
+def _value(feature: Feature, columns: Mapping[str, Column | None], engine: Engine) -> Sql:
     kind = feature.kind
+    if isinstance(kind, Pair):
+        return kind.level(columns, engine)
+    column = columns[feature.name]
     if isinstance(kind, Gaussian):
         return kind.value(source_ref(column.name), column, engine) if column else NULL_DOUBLE
     level: Sql = engine.exact(x=NULL_TEXT)

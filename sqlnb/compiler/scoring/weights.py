@@ -36,7 +36,7 @@ _GAUSSIANS = Template("""
 _LEVELS = Template("""
     SELECT m.feature AS feature, :level AS level_key, :columns
     FROM :model AS m
-    WHERE m.kind IN ('categorical', 'binned')
+    WHERE m.kind IN ('categorical', 'binned', 'pair')
     GROUP BY m.feature, m.level
 """)
 _SAME_LAYOUT = Template("""
