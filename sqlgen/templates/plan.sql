@@ -1,0 +1,86 @@
+-- Training ---------------------------------------------------------------------------------------
+
+-- How each column is treated, as far as its type and the options decide. Its role is target,
+-- weight, gaussian, categorical or left_out.
+FUNCTION sqlnb_plan(
+    source RELATION, target TEXT, excluded_names TEXT[], categorical TEXT[], gaussian TEXT[],
+    weight TEXT
+) RETURNS TABLE (
+    place BIGINT, name TEXT, sql_type TEXT, family TEXT, role TEXT, reason TEXT, is_named BOOLEAN
+) AS $$
+    WITH sqlnb_source_columns AS MATERIALIZED (SELECT * FROM sqlnb_columns(source)),
+    sqlnb_asked AS (
+        SELECT a.role, a.wanted, c.name
+        FROM (
+            SELECT 'target' AS role, CAST(target AS TEXT) AS wanted
+            UNION ALL SELECT 'weight', CAST(weight AS TEXT) WHERE weight IS NOT NULL
+            UNION ALL SELECT 'exclude', UNNEST(CAST(excluded_names AS TEXT[]))
+            UNION ALL SELECT 'categorical', UNNEST(CAST(categorical AS TEXT[]))
+            UNION ALL SELECT 'gaussian', UNNEST(CAST(gaussian AS TEXT[]))
+        ) AS a
+        LEFT JOIN sqlnb_source_columns AS c ON sqlnb_fits(a.wanted, c.name, c.namesakes)
+    ),
+    sqlnb_roles AS (
+        SELECT c.place, c.name, c.sql_type, c.family,
+               COUNT(*) FILTER (WHERE a.role = 'target') > 0 AS is_target,
+               COUNT(*) FILTER (WHERE a.role = 'weight') > 0 AS is_weight,
+               COUNT(*) FILTER (WHERE a.role = 'exclude') > 0 AS is_excluded,
+               COUNT(*) FILTER (WHERE a.role = 'categorical') > 0 AS is_categorical,
+               COUNT(*) FILTER (WHERE a.role = 'gaussian') > 0 AS is_gaussian
+        FROM sqlnb_source_columns AS c
+        LEFT JOIN sqlnb_asked AS a ON a.name = c.name
+        GROUP BY c.place, c.name, c.sql_type, c.family
+    ),
+    sqlnb_problems AS (
+        SELECT '''' || CAST(source AS TEXT) || ''' has no column '
+               || COALESCE('''' || a.wanted || '''', 'NULL') || ', given as `' || a.role
+               || '`. Choose from ' || sqlnb_listing(c.names) || '.' AS message
+        FROM sqlnb_asked AS a
+        CROSS JOIN (
+            SELECT ARRAY_AGG(c.name ORDER BY c.place) AS names FROM sqlnb_source_columns AS c
+        ) AS c
+        WHERE a.name IS NULL
+        UNION ALL
+        SELECT 'Column ''' || r.name || ''' ' || CASE
+            WHEN r.is_target AND r.is_weight THEN 'cannot be both the target and the weight.'
+            WHEN r.is_categorical AND r.is_gaussian THEN 'cannot be both categorical and gaussian.'
+            WHEN r.is_target AND r.is_gaussian THEN 'is the target, so it cannot also be a feature.'
+            WHEN r.is_weight AND (r.is_categorical OR r.is_gaussian)
+            THEN 'is the weight, so it cannot also be a feature.'
+            WHEN r.is_excluded AND NOT r.is_target AND (r.is_categorical OR r.is_gaussian)
+            THEN 'is excluded, so it cannot also be a feature.'
+            WHEN r.is_weight AND r.family NOT IN ('integer', 'number')
+            THEN 'is the weight, so it must hold numbers; cast it in a view.'
+            WHEN r.is_gaussian AND sqlnb_kinship(r.family) = 'text'
+            THEN 'holds no numbers, so it cannot be gaussian; cast it in a view.'
+            WHEN r.is_target AND r.family = 'other' AND RIGHT(r.sql_type, 1) IN (']', ')')
+            THEN 'holds nested values, so it cannot be the target; pick one out in a view.' END
+        FROM sqlnb_roles AS r
+    )
+    SELECT r.place, r.name, r.sql_type, r.family,
+           CASE WHEN r.is_target THEN 'target'
+                WHEN r.is_weight THEN 'weight'
+                WHEN r.is_excluded THEN 'left_out'
+                WHEN r.is_categorical THEN 'categorical'
+                WHEN r.is_gaussian OR r.family IN ('integer', 'number') THEN 'gaussian'
+                WHEN r.family IN ('text', 'boolean') THEN 'categorical'
+                ELSE 'left_out' END AS role,
+           CASE WHEN r.is_excluded THEN 'excluded'
+                WHEN r.is_categorical OR r.is_gaussian THEN 'as asked'
+                WHEN r.family = 'text' THEN 'text'
+                WHEN r.family = 'boolean' THEN 'true or false'
+                WHEN r.family = 'integer' THEN 'whole numbers'
+                WHEN r.family = 'number' THEN 'numbers'
+                WHEN r.family = 'other' THEN 'not numbers or text'
+                ELSE 'dates' END AS reason,
+           r.is_categorical OR r.is_gaussian AS is_named
+    FROM (SELECT sqlnb_check(MIN(p.message)) AS ok FROM sqlnb_problems AS p) AS checked
+    LEFT JOIN sqlnb_roles AS r ON TRUE
+    WHERE checked.ok
+$$;
+
+-- Whether whole numbers, if they are also all different, are row numbers. A filter or a split
+-- leaves gaps in those, but no measurement is both dense and unique.
+FUNCTION sqlnb_is_dense(row_count BIGINT, value_count BIGINT, span FLOAT8) RETURNS BOOLEAN AS $$
+    row_count >= 100 AND value_count = row_count AND span < 2 * row_count
+$$;

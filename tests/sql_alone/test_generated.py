@@ -1,0 +1,11 @@
+import pytest
+
+import sqlgen
+
+FILES = sqlgen.files()
+
+
+@pytest.mark.parametrize("path", FILES, ids=lambda path: str(path.relative_to(sqlgen.SQL)))
+def test_committed_file_is_current(path):
+    is_current = path.read_text(encoding="utf-8") == FILES[path]
+    assert is_current, f"{path} is stale; run `python -m sqlgen`."
