@@ -138,7 +138,9 @@ CREATE OR REPLACE MACRO sqlnb_columns(source) AS TABLE
         SELECT ROW_NUMBER() OVER () AS place, d.column_name AS name,
                NULLIF(d.column_type, 'VARCHAR') AS sql_type, sqlnb_family(d.column_type) AS family
         FROM (DESCRIBE SELECT * FROM query_table(source)) AS d
-    ) AS c;
+    ) AS c
+    WHERE sqlnb_check(CASE WHEN LOWER(c.name) IN ('sqlnb_row', 'sqlnb_label', 'sqlnb_weight')
+                           THEN 'The column name ''' || c.name || ''' is reserved; rename it.' END);
 
 -- A model's rows. Any table binds here, so that sqlnb_features can say what is wrong with it.
 CREATE OR REPLACE MACRO sqlnb_model(model) AS TABLE

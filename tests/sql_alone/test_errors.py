@@ -119,6 +119,12 @@ def test_an_output_never_takes_the_name_of_a_kept_column(db, nb):
     assert list(scored.columns)[:2] == ["Prediction", "new_prediction"]
 
 
+@pytest.mark.engines("duckdb")
+def test_a_working_name_is_reserved(db, nb):
+    with refuses("'sqlnb_label' is reserved"):
+        nb.train(db.load("loans", LOANS | {"sqlnb_label": list("klkl")}), "y")
+
+
 def test_evaluation_needs_labels(db, nb):
     nb.train(db.load("loans", LOANS), "y")
     db.sql("CREATE VIEW unlabelled AS SELECT grade, amount, w FROM loans")

@@ -135,7 +135,7 @@ def test_the_model_table_is_the_one_that_python_writes(db, nb):
 
 def test_awkward_names_and_levels(db, nb):
     levels = ["a", "A", "a ", "á", "", "it's", 'say "x"', "back\\slash", "%s {1}", "NULL", "[,]"]
-    names = ["source", "weight", 'the "x"', "it's 100% :x", "order", "src", "s", "x_1", "model"]
+    names = ["source", "weight", 'the "x"', "it's 100% :x", "order", "src", "v", "x_1", "target"]
     labels = ["yes", "Yes", "o'clock %s", "x" * 70]
     table = {
         name: [levels[(i * (j + 1) + i // 7) % 11] for i in range(44)]
@@ -154,6 +154,31 @@ def test_awkward_names_and_levels(db, nb):
     assert nb.select("nb_rules", "m", source)["row_count"].sum() == 44
     assert len(nb.select("nb_explain", "m", source)) == 44 * 10 * 4
     assert nb.evaluate("m", source)["n", None, None] == 44
+
+
+def test_other_types_are_treated_as_in_python(db, nb):
+    db.sql("CREATE TYPE mood AS ENUM ('sad', 'glad')")
+    particular = {
+        "duckdb": """{'a': i} AS nested, MAP {i: i} AS pairs, i::HUGEINT % 3 AS huge,
+                     (['a', 'A'])[i % 2 + 1] COLLATE NOCASE AS cased""",
+        "postgres": """TO_JSONB(i) AS nested, (i % 3)::information_schema.cardinal_number AS domain,
+                       (i % 2)::CHAR(3) AS padded, i::MONEY AS cash""",
+    }
+    db.sql(f"""
+        CREATE TABLE seen AS
+        SELECT (ARRAY['sad', 'glad'])[i % 2 + 1]::mood AS mood, ARRAY[i] AS list,
+               (i % 4 * 0.1)::REAL AS single, (i % 5)::NUMERIC(9, 0) AS whole,
+               MD5((i % 2)::TEXT)::UUID AS token, INTERVAL '1 day' * i AS wait,
+               TIMESTAMPTZ '2024-01-01' + INTERVAL '1 hour' * i AS moment, {particular[db.name]},
+               (i % 3 * 0.5)::NUMERIC(4, 2) AS y
+        FROM GENERATE_SERIES(1, 20) AS numbers (i)
+    """)
+    options = {"categorical": ["single"], "gaussian": ["moment"]}
+    nb.train("seen", "y", **options)
+    theirs = db.train("seen", "y", name="theirs", **options).predict("seen", keep=[]).df()
+    check(nb, "m", "seen", probabilities(theirs))
+    query = "SELECT feature, setting, value FROM {} WHERE setting IN ('kind', 'type', 'left_out')"
+    assert set(db.sql(query.format("m"))) == set(db.sql(query.format("theirs")))
 
 
 def test_a_level_matches_in_any_type_that_can_hold_it(db, nb):

@@ -1,0 +1,49 @@
+{# Creates or replaces the routines that the macros call. The package runs it before each build. #}
+{% macro install() %}
+    {%- if target.type == 'duckdb' -%}
+        {{ sqlnb.duckdb__routines() }}
+    {%- elif target.type == 'postgres' -%}
+        {%- if execute and not adapter.check_schema_exists(target.database, target.schema) -%}
+            {%- do adapter.create_schema(api.Relation.create(target.database, target.schema)) -%}
+        {%- endif -%}
+        begin;
+        {# Two runs that replace a function at once would fail. #}
+        select pg_advisory_xact_lock(hashtext('sqlnb'));
+        set local search_path to {{ adapter.quote(target.schema) }};
+        {{ sqlnb.postgres__routines() }}
+        commit;
+    {%- endif -%}
+{% endmacro %}
+
+{% macro routine(name) %}
+    {%- if target.type not in ('duckdb', 'postgres') -%}
+        {{ exceptions.raise_compiler_error(
+            "sqlnb: The dbt package runs on DuckDB and PostgreSQL, not on " ~ target.type
+            ~ "; `sqlnb compile` writes plain scripts for other engines."
+        ) }}
+    {%- endif -%}
+    {{ return(adapter.quote(target.schema) ~ '.' ~ name if target.type == 'postgres' else name) }}
+{% endmacro %}
+
+{% macro table(relation) %}
+    {%- if execute and (relation is string or relation.is_cte) -%}
+        {{ exceptions.raise_compiler_error(
+            "sqlnb: " ~ relation ~ " must be a ref() or source() to a table or view, "
+            ~ "and not an ephemeral model or a name in quotes."
+        ) }}
+    {%- endif -%}
+    {{ return(sqlnb.string(relation)) }}
+{% endmacro %}
+
+{% macro string(value) %}
+    {{ return('null' if value is none else "'" ~ (value | string | replace("'", "''")) ~ "'") }}
+{% endmacro %}
+
+{# A lone name counts as a list of one. #}
+{% macro strings(names) %}
+    {%- set quoted = [] -%}
+    {%- for name in ([names] if names is string else names or []) -%}
+        {%- do quoted.append(sqlnb.string(name)) -%}
+    {%- endfor -%}
+    {{ return('null' if names is none else 'cast(array[' ~ quoted | join(', ') ~ '] as text[])') }}
+{% endmacro %}

@@ -1,0 +1,46 @@
+{# Each of these is the whole body of a dbt model. docs/dbt.md is the manual. #}
+
+{# The rows of a model table. #}
+{% macro train(source, target, exclude=none, categorical=none, gaussian=none, alpha=1, weight=none) %}
+select * from {{ sqlnb.routine('nb_train') }}(
+    {{ sqlnb.table(source) }},
+    {{ sqlnb.string(target) }},
+    exclude := {{ sqlnb.strings(exclude) }},
+    categorical := {{ sqlnb.strings(categorical) }},
+    gaussian := {{ sqlnb.strings(gaussian) }},
+    alpha := cast({{ sqlnb.string(alpha) }} as float8),
+    weight := {{ sqlnb.string(weight) }}
+)
+{% endmacro %}
+
+{# The kept columns (by default all), then prediction, probability and p_<class>. #}
+{% macro predict(model, source, keep=none, prefix='') %}
+    {%- set arguments = [
+        sqlnb.table(model), sqlnb.table(source), sqlnb.strings(keep), sqlnb.string(prefix)
+    ] -%}
+    {%- set question = 'select ' ~ sqlnb.routine('nb_predict_sql') ~ '(' ~ arguments | join(', ') ~ ')' -%}
+    {#- The query is written from the stored model, which `dbt compile` may not find built yet. -#}
+    {%- if not execute or (
+        flags.WHICH in ('compile', 'generate') and not (load_relation(model) and load_relation(source))
+    ) -%}
+        -- Once its inputs are built, this model is the query that the following returns.
+        {{ question }}
+    {%- else -%}
+        {{ run_query(question).rows[0][0] }}
+    {%- endif -%}
+{% endmacro %}
+
+{# The confusion matrix and its statistics. #}
+{% macro evaluate(model, source) %}
+select * from {{ sqlnb.routine('nb_evaluate') }}({{ sqlnb.table(model) }}, {{ sqlnb.table(source) }})
+{% endmacro %}
+
+{# Each distinct combination of feature values, with its prediction. #}
+{% macro rules(model, source) %}
+select * from {{ sqlnb.routine('nb_rules') }}({{ sqlnb.table(model) }}, {{ sqlnb.table(source) }})
+{% endmacro %}
+
+{# What each value of each row says for or against each class. #}
+{% macro explain(model, source) %}
+select * from {{ sqlnb.routine('nb_explain') }}({{ sqlnb.table(model) }}, {{ sqlnb.table(source) }})
+{% endmacro %}

@@ -1,0 +1,1 @@
+select * from {{ ref('loans') }} where loan_id <= 400

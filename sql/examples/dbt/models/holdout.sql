@@ -1,0 +1,3 @@
+{{ config(materialized='view') }}
+
+select * from {{ ref('loans') }} where loan_id > 400

@@ -1,0 +1,1 @@
+{{ sqlnb.evaluate(ref('risk'), ref('holdout')) }}

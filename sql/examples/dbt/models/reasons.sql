@@ -1,0 +1,1 @@
+{{ sqlnb.explain(ref('risk'), ref('holdout')) }}

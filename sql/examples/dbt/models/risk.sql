@@ -1,0 +1,1 @@
+{{ sqlnb.train(ref('history'), 'defaulted', exclude=['loan_id']) }}

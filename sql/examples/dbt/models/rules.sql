@@ -1,0 +1,1 @@
+{{ sqlnb.rules(ref('risk'), ref('holdout')) }}

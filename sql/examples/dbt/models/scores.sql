@@ -1,0 +1,1 @@
+{{ sqlnb.predict(ref('risk'), ref('holdout'), keep=['loan_id']) }}
