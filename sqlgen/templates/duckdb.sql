@@ -30,10 +30,17 @@ CREATE OR REPLACE MACRO sqlnb_series(low, high) AS UNNEST(GENERATE_SERIES(low, h
 
 CREATE OR REPLACE MACRO sqlnb_doubles_sql(numbers) AS '''[' || numbers || ']''::FLOAT8[]';
 
--- SQL for a level's position among `levels`, or NULL. A cast to an enum is a hash lookup.
-CREATE OR REPLACE MACRO sqlnb_position_sql(level_sql, levels) AS
-    'ENUM_CODE(TRY_CAST(' || level_sql || ' AS ENUM('
-    || ARRAY_TO_STRING(LIST_TRANSFORM(levels, lambda v: sqlnb_quote(v)), ', ') || ')))::BIGINT + 1';
+CREATE OR REPLACE MACRO sqlnb_quote_all(strings) AS
+    ARRAY_TO_STRING(LIST_TRANSFORM(strings, lambda v: sqlnb_quote(v)), ', ');
+
+-- SQL for a level's position among `levels`, or NULL. A cast to an enum is a hash lookup, which
+-- beats searching a list from about a dozen levels.
+CREATE OR REPLACE MACRO sqlnb_position_sql(level_sql, levels) AS CASE
+    WHEN LEN(levels) <= 12
+    THEN 'LIST_POSITION([' || sqlnb_quote_all(levels) || '], ' || level_sql || ')::BIGINT'
+    WHEN LEN(levels) > 12
+    THEN 'ENUM_CODE(TRY_CAST(' || level_sql || ' AS ENUM(' || sqlnb_quote_all(levels)
+         || ')))::BIGINT + 1' END;
 
 CREATE OR REPLACE MACRO sqlnb_class_column(name, ordinal, is_taken) AS
     CASE WHEN is_taken THEN name || '_' || ordinal ELSE name END;
@@ -58,8 +65,9 @@ CREATE OR REPLACE MACRO sqlnb_columns(source) AS TABLE
                NULLIF(d.column_type, 'VARCHAR') AS sql_type, sqlnb_family(d.column_type) AS family
         FROM (DESCRIBE SELECT * FROM query_table(source)) AS d
     ) AS c
-    WHERE sqlnb_check(CASE WHEN LOWER(c.name) IN ('sqlnb_row', 'sqlnb_label', 'sqlnb_weight')
-                           THEN 'The column name ''' || c.name || ''' is reserved; rename it.' END);
+    WHERE sqlnb_check(CASE
+        WHEN LOWER(c.name) ~ '^sqlnb_(row|names|nothing|feature|value|(loose_)?(label|weight))$'
+        THEN 'The column name ''' || c.name || ''' is reserved; rename it.' END);
 
 -- A model's rows. Any table binds here, so that sqlnb_features can say what is wrong with it.
 CREATE OR REPLACE MACRO sqlnb_model(model) AS TABLE
@@ -110,35 +118,53 @@ CREATE OR REPLACE MACRO sqlnb_among(name, names) AS
 CREATE OR REPLACE MACRO sqlnb_loosely_among(name, names) AS
     sqlnb_among(sqlnb_folded(name), LIST_TRANSFORM(CAST(names AS TEXT[]), lambda v: sqlnb_folded(v)));
 
+-- COLUMNS must match something, so a column of NULLs is added for it to match.
+CREATE OR REPLACE MACRO sqlnb_is(name, wanted) AS
+    name = 'sqlnb_nothing' OR COALESCE(name = wanted, FALSE);
+
+CREATE OR REPLACE MACRO sqlnb_may_be(name, wanted) AS
+    sqlnb_is(sqlnb_folded(name), sqlnb_folded(wanted));
+
+-- The level, for the types that are counted without being named.
+CREATE OR REPLACE MACRO sqlnb_text(x) AS
+    CASE WHEN TYPEOF(x) ~ '(?s)^(VARCHAR|UUID|BOOLEAN|ENUM[(].*[)])$' THEN @text_level(x) END;
+
 -- What nb_train learns from. A macro cannot choose columns by a query's result, so this observes
 -- every column that may be a feature, and nb_train keeps those that are.
 CREATE OR REPLACE MACRO sqlnb_statistics(
     source, target, excluded_names, categorical, gaussian, weight
 ) AS TABLE
     WITH sqlnb_labelled AS NOT MATERIALIZED (
-        SELECT CASE WHEN LIST_CONTAINS(LIST_VALUE(UNPACK(ALIAS(COLUMNS(*)))), target)
-                    THEN COALESCE(UNPACK(
-                        CASE WHEN ALIAS(COLUMNS(*)) = target THEN sqlnb_level(COLUMNS(*)) END))
-                    ELSE COALESCE(UNPACK(
-                        CASE WHEN sqlnb_folded(ALIAS(COLUMNS(*))) = sqlnb_folded(target)
-                             THEN sqlnb_level(COLUMNS(*)) END)) END AS sqlnb_label,
-               CASE WHEN weight IS NOT DISTINCT FROM NULL THEN 1  -- UNPACK allows no IS NULL
-                    WHEN LIST_CONTAINS(LIST_VALUE(UNPACK(ALIAS(COLUMNS(*)))), weight)
-                    THEN COALESCE(UNPACK(
-                        CASE WHEN ALIAS(COLUMNS(*)) = weight THEN TRY_CAST(COLUMNS(*) AS FLOAT8) END))
-                    ELSE COALESCE(UNPACK(
-                        CASE WHEN sqlnb_folded(ALIAS(COLUMNS(*))) = sqlnb_folded(weight)
-                             THEN TRY_CAST(COLUMNS(*) AS FLOAT8) END)) END AS sqlnb_weight,
-               *
-        FROM query_table(source)
+        SELECT CASE WHEN LIST_CONTAINS(sqlnb_names, target) THEN sqlnb_label
+                    ELSE sqlnb_loose_label END AS sqlnb_label,
+               CASE WHEN weight IS NULL THEN 1
+                    WHEN LIST_CONTAINS(sqlnb_names, weight) THEN sqlnb_weight
+                    ELSE sqlnb_loose_weight END AS sqlnb_weight,
+               * EXCLUDE (sqlnb_names, sqlnb_label, sqlnb_loose_label, sqlnb_weight,
+                          sqlnb_loose_weight, sqlnb_nothing)
+        FROM (
+            SELECT LIST_VALUE(UNPACK(ALIAS(COLUMNS(*)))) AS sqlnb_names,
+                   COALESCE(UNPACK(sqlnb_level(COLUMNS(lambda c: sqlnb_is(c, target)))))
+                       AS sqlnb_label,
+                   COALESCE(UNPACK(sqlnb_level(COLUMNS(lambda c: sqlnb_may_be(c, target)))))
+                       AS sqlnb_loose_label,
+                   COALESCE(UNPACK(TRY_CAST(COLUMNS(lambda c: sqlnb_is(c, weight)) AS FLOAT8)))
+                       AS sqlnb_weight,
+                   COALESCE(UNPACK(TRY_CAST(COLUMNS(lambda c: sqlnb_may_be(c, weight)) AS FLOAT8)))
+                       AS sqlnb_loose_weight,
+                   *
+            FROM (SELECT *, CAST(NULL AS TEXT) AS sqlnb_nothing FROM query_table(source))
+        )
     ),
     sqlnb_numbers AS NOT MATERIALIZED (
-        SELECT sqlnb_label, sqlnb_finite(sqlnb_weight) AS sqlnb_weight,
-               CASE WHEN NOT sqlnb_among(ALIAS(COLUMNS(* EXCLUDE (sqlnb_label, sqlnb_weight))),
-                                         LIST_CONCAT(excluded_names, categorical, [target]))
-                    THEN sqlnb_finite(sqlnb_number(COLUMNS(* EXCLUDE (sqlnb_label, sqlnb_weight))))
-                    END
-        FROM sqlnb_labelled
+        SELECT sqlnb_label, sqlnb_finite(COLUMNS(* EXCLUDE (sqlnb_label)))
+        FROM (
+            SELECT sqlnb_label,
+                   CASE WHEN NOT sqlnb_among(ALIAS(COLUMNS(* EXCLUDE (sqlnb_label))),
+                                             LIST_CONCAT(excluded_names, categorical, [target]))
+                        THEN sqlnb_number(COLUMNS(* EXCLUDE (sqlnb_label))) END
+            FROM sqlnb_labelled
+        )
     ),
     -- Rows of equal weight are one part, so that one pass serves with weights and without.
     sqlnb_moments AS MATERIALIZED (
@@ -156,24 +182,21 @@ CREATE OR REPLACE MACRO sqlnb_statistics(
                COUNT(*) AS row_count, SUM(u.sqlnb_weight) AS n
         FROM (
             UNPIVOT (
-                SELECT sqlnb_label, sqlnb_weight, CASE
-                    WHEN sqlnb_among(ALIAS(COLUMNS(* EXCLUDE (sqlnb_label, sqlnb_weight))),
-                                     LIST_CONCAT(excluded_names, [target])) THEN NULL
-                    WHEN sqlnb_family(TYPEOF(COLUMNS(* EXCLUDE (sqlnb_label, sqlnb_weight))))
-                             IN ('text', 'boolean')
-                         OR sqlnb_loosely_among(
-                             ALIAS(COLUMNS(* EXCLUDE (sqlnb_label, sqlnb_weight))), categorical)
-                    THEN sqlnb_level(COLUMNS(* EXCLUDE (sqlnb_label, sqlnb_weight))) END
-                FROM sqlnb_labelled
+                SELECT sqlnb_weight,
+                       sqlnb_level(COLUMNS(lambda c:
+                           sqlnb_loosely_among(c, categorical) OR c = 'sqlnb_label')),
+                       sqlnb_text(COLUMNS(lambda c: c NOT IN ('sqlnb_label', 'sqlnb_weight')
+                           AND NOT sqlnb_loosely_among(c, categorical)
+                           AND NOT sqlnb_among(c, LIST_CONCAT(excluded_names, [target]))))
+                FROM (SELECT *, CAST(NULL AS TEXT) AS sqlnb_nothing FROM sqlnb_labelled)
             ) ON COLUMNS(* EXCLUDE (sqlnb_label, sqlnb_weight))
             INTO NAME sqlnb_feature VALUE sqlnb_value
         ) AS u
         GROUP BY ALL
     ),
     sqlnb_integers AS NOT MATERIALIZED (
-        SELECT CASE WHEN sqlnb_family(TYPEOF(COLUMNS(*))) = 'integer'
-                         AND NOT sqlnb_among(ALIAS(COLUMNS(*)),
-                                             LIST_CONCAT(excluded_names, categorical, gaussian))
+        SELECT CASE WHEN TYPEOF(COLUMNS(*)) ~ '^(.*INT|U?INTEGER|DECIMAL[(][0-9]+,0[)])$'
+                         AND NOT sqlnb_among(ALIAS(COLUMNS(*)), excluded_names)
                     THEN TRY_CAST(COLUMNS(*) AS HUGEINT) END
         FROM query_table(source)
     ),

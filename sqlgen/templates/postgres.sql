@@ -235,11 +235,16 @@ FUNCTION sqlnb_scored_sql(model RELATION, source RELATION, carried TEXT) RETURNS
     SELECT sqlnb_stages_sql(model, source, ARRAY[carried]) || FORMAT(
         'SELECT s.k_1 AS carried, s.choice, ARRAY[%1$s] AS shares,
                 (%2$L::TEXT[])[s.choice] AS prediction, (ARRAY[%1$s])[s.choice] AS probability,
-                CASE WHEN s.choice IS NOT NULL THEN %3$s END AS probabilities
+                CASE WHEN s.choice IS NOT NULL THEN JSONB_BUILD_OBJECT(%3$s) END AS probabilities
          FROM sqlnb_scored AS s',
         STRING_AGG('s.p_' || k.ordinal, ', ' ORDER BY k.ordinal),
         ARRAY_AGG(k.label ORDER BY k.ordinal),
-        STRING_AGG(FORMAT('JSONB_BUILD_OBJECT(%L, s.p_%s)', k.label, k.ordinal), ' || ')
+        -- A function takes at most 100 arguments.
+        STRING_AGG(FORMAT(
+            CASE WHEN k.ordinal = 1 THEN '%L, s.p_%s'
+                 WHEN k.ordinal % 50 = 1 THEN ') || JSONB_BUILD_OBJECT(%L, s.p_%s'
+                 ELSE ', %L, s.p_%s' END, k.label, k.ordinal
+        ), '' ORDER BY k.ordinal)
     )
     FROM sqlnb_classes(model) AS k
 $$;

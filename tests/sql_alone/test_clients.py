@@ -50,6 +50,13 @@ def test_manual(db):
     assert printed[-4] == "feature,value,class,contribution"
 
 
+def test_python_installs_the_same_routines(db):
+    db.install()
+    db.load("seen", {"u": list("kl"), "y": list("ab")})
+    db.sql("CREATE TABLE m AS SELECT * FROM nb_train('seen', 'y')")
+    assert db.sql("SELECT prediction FROM nb_predict('m', 'seen')") == [("a",), ("b",)]
+
+
 @pytest.mark.engines("duckdb")
 def test_readme(db):
     [block] = sql_blocks("sql/README.md")

@@ -29,7 +29,8 @@ def project(tmp_path):
         else:
             (folder / path).write_text(body)
     (folder / "models" / "cautious_scores.sql").write_text(
-        "{{ sqlnb.predict(ref('cautious_risk'), ref('holdout'), keep='loan_id', prefix=\"it's \") }}"
+        "{{ sqlnb.predict(ref('cautious_risk'), ref('holdout'), keep='loan_id', "
+        'prefix="it\'s ") }}'
     )
     # What `dbt deps` does for a local package, without its seconds of starting up.
     package = re.search(r"local: (\S+)", (folder / "packages.yml").read_text())[1]

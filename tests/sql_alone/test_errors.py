@@ -92,7 +92,7 @@ def test_a_column_of_another_type_may_only_be_empty(db, nb):
         ),
         ("INSERT INTO m SELECT * FROM m", "missing or repeated rows"),
         (
-            "INSERT INTO m (kind, class, setting, value) VALUES ('setting', 'c', 'threshold', '.3')",
+            "INSERT INTO m (kind, class, setting, value) VALUES ('setting', 'c', 'threshold', '1')",
             "damaged decision rule",
         ),
     ],

@@ -135,10 +135,11 @@ def test_the_model_table_is_the_one_that_python_writes(db, nb):
 
 def test_awkward_names_and_levels(db, nb):
     levels = ["a", "A", "a ", "á", "", "it's", 'say "x"', "back\\slash", "%s {1}", "NULL", "[,]"]
+    levels += ["'", "line\nbreak"]  # over a dozen, which DuckDB looks up in another way
     names = ["source", "weight", 'the "x"', "it's 100% :x", "order", "src", "v", "x_1", "target"]
     labels = ["yes", "Yes", "o'clock %s", "x" * 70]
     table = {
-        name: [levels[(i * (j + 1) + i // 7) % 11] for i in range(44)]
+        name: [levels[(i * (j + 1) + i // 7) % (13 - j % 2)] for i in range(44)]
         for j, name in enumerate(names)
     }
     table |= {"Label's": [labels[i % 7 % 4] for i in range(44)]}
@@ -228,7 +229,7 @@ def test_counted_features_are_scored_from_log_weight(db, nb):
 
 
 def test_many_features_and_classes(db, nb):
-    seen = tables.mixed(5, rows=99, numbers=35, texts=35, classes=33, missing=0)
+    seen = tables.mixed(5, rows=153, numbers=17, texts=17, classes=51, missing=0)
     unseen = {name: values[:3] for name, values in tables.features(seen).items()}
     unseen |= {name: [None, *unseen[name][1:]] for name in tables.numbers(seen)}
     expected = oracle.posteriors(seen, "y", unseen, gaussian=tables.numbers(seen))

@@ -987,8 +987,18 @@ SET search_path FROM CURRENT SET extra_float_digits = 3 SET jit = off AS $$
                    FILTER (WHERE w.level IS NOT NULL) AS level_weights,
                COUNT(w.level) AS level_count,
                MAX(w.log_weight) FILTER (WHERE w.level IS NULL) AS log_weight,
-               MAX(w.centre) AS centre, MAX(w.curvature) AS curvature
-        FROM sqlnb_weights(model) AS w
+               MAX(w.centre) AS centre, MAX(w.curvature) AS curvature,
+               BOOL_AND(w.is_first AND w.log_weight = 0) AS is_zero
+        FROM (
+            -- Only differences matter, so a level's weights are measured from the first class's,
+            -- which then needs no lookup.
+            SELECT w.feature, w.level, w.class, w.centre, w.curvature, k.ordinal = 1 AS is_first,
+                   w.log_weight - SUM(CASE
+                       WHEN k.ordinal = 1 AND w.centre IS NULL AND w.log_weight > -1e+299
+                       THEN w.log_weight ELSE 0 END
+                   ) OVER (PARTITION BY w.feature, w.level) AS log_weight
+            FROM sqlnb_weights(model) AS w JOIN sqlnb_k AS k ON k.class = w.class
+        ) AS w
         GROUP BY w.feature, w.class
     ),
     sqlnb_carried AS (
@@ -1013,22 +1023,33 @@ SET search_path FROM CURRENT SET extra_float_digits = 3 SET jit = off AS $$
         JOIN sqlnb_k AS k ON k.ordinal = 1
         LEFT JOIN sqlnb_w AS w ON w.feature = f.feature AND w.class = k.class
     ),
-    -- Sums are bracketed in runs, because engines limit the depth of an expression.
-    sqlnb_runs AS (
-        SELECT k.ordinal, FLOOR(f.ordinal / 32) AS run, STRING_AGG(CASE
-            WHEN f.kind = 'gaussian' THEN COALESCE('COALESCE('
-                || sqlnb_double_sql(w.log_weight) || ' - (' || f.x || ' - '
-                    || sqlnb_double_sql(w.centre) || ') * (' || f.x || ' - '
-                    || sqlnb_double_sql(w.centre) || ') * '
-                    || sqlnb_double_sql(w.curvature)
-                || ', 0)', 'COALESCE(0 * ' || f.x || ', 0)')
+    sqlnb_terms AS (
+        SELECT k.ordinal AS class_ordinal, f.ordinal, f.kind = 'gaussian' AS is_gaussian, CASE
+            WHEN f.kind = 'gaussian' AND w.log_weight IS NULL THEN '0 * ' || f.x
+            WHEN f.kind = 'gaussian'
+            THEN sqlnb_double_sql(w.log_weight) || ' - (' || f.x || ' - '
+                || sqlnb_double_sql(w.centre) || ') * (' || f.x || ' - '
+                || sqlnb_double_sql(w.centre) || ') * '
+                || sqlnb_double_sql(w.curvature)
+            WHEN w.is_zero THEN '0'
             ELSE '(' || sqlnb_doubles_sql(COALESCE(w.level_weights, '') || '0,'
                 || CAST(COALESCE(w.log_weight, 0) AS TEXT)) || ')[' || f.x || ']'
-            END, CHR(10) || '    + ' ORDER BY f.ordinal) AS sql
+            END AS sql
         FROM sqlnb_f AS f
         CROSS JOIN sqlnb_k AS k
         LEFT JOIN sqlnb_w AS w ON w.feature = f.feature AND w.class = k.class
-        GROUP BY k.ordinal, FLOOR(f.ordinal / 32)
+    ),
+    -- Sums are bracketed in runs, because engines limit the depth of an expression. Only a row
+    -- with a missing number takes the second, slower sum.
+    sqlnb_runs AS (
+        SELECT t.class_ordinal AS ordinal, MIN(t.ordinal) AS run,
+               CASE WHEN t.is_gaussian THEN 'COALESCE(' ELSE '' END
+               || STRING_AGG('(' || t.sql || ')', CHR(10) || '    + ' ORDER BY t.ordinal)
+               || CASE WHEN t.is_gaussian THEN ',' || CHR(10) || '    ' || STRING_AGG(
+                      'COALESCE(' || t.sql || ', 0)', CHR(10) || '    + ' ORDER BY t.ordinal
+                  ) || ')' ELSE '' END AS sql
+        FROM sqlnb_terms AS t
+        GROUP BY t.class_ordinal, t.is_gaussian, FLOOR(t.ordinal / 32)
     ),
     sqlnb_by_class AS (
         SELECT k.*, r.terms, e.expected_cost, '(score_' || k.c || ' - best)' AS gap
@@ -1192,11 +1213,16 @@ SET search_path FROM CURRENT SET extra_float_digits = 3 SET jit = off AS $$
     SELECT sqlnb_stages_sql(model, source, ARRAY[carried]) || FORMAT(
         'SELECT s.k_1 AS carried, s.choice, ARRAY[%1$s] AS shares,
                 (%2$L::TEXT[])[s.choice] AS prediction, (ARRAY[%1$s])[s.choice] AS probability,
-                CASE WHEN s.choice IS NOT NULL THEN %3$s END AS probabilities
+                CASE WHEN s.choice IS NOT NULL THEN JSONB_BUILD_OBJECT(%3$s) END AS probabilities
          FROM sqlnb_scored AS s',
         STRING_AGG('s.p_' || k.ordinal, ', ' ORDER BY k.ordinal),
         ARRAY_AGG(k.label ORDER BY k.ordinal),
-        STRING_AGG(FORMAT('JSONB_BUILD_OBJECT(%L, s.p_%s)', k.label, k.ordinal), ' || ')
+        -- A function takes at most 100 arguments.
+        STRING_AGG(FORMAT(
+            CASE WHEN k.ordinal = 1 THEN '%L, s.p_%s'
+                 WHEN k.ordinal % 50 = 1 THEN ') || JSONB_BUILD_OBJECT(%L, s.p_%s'
+                 ELSE ', %L, s.p_%s' END, k.label, k.ordinal
+        ), '' ORDER BY k.ordinal)
     )
     FROM sqlnb_classes(model) AS k
 $$;
