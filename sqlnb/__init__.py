@@ -3,29 +3,36 @@
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
-from sqlnb.errors import SqlnbError, SqlnbWarning
+from sqlnb.errors import GateError, SqlnbError, SqlnbWarning
 
 if TYPE_CHECKING:
     from sqlnb.database import Database, connect
     from sqlnb.evaluation.result import Evaluation
     from sqlnb.model import Model
     from sqlnb.query import Query
+    from sqlnb.scripting.scoring import compile_predict
+    from sqlnb.scripting.training import compile_train
     from sqlnb.sources import Csv
 
 __all__ = [
     "Csv",
     "Database",
     "Evaluation",
+    "GateError",
     "Model",
     "Query",
     "SqlnbError",
     "SqlnbWarning",
+    "compile_predict",
+    "compile_train",
     "connect",
 ]
 __version__ = "0.1.0"
 
 # Loaded on first use, so that `sqlnb --help` does not wait for sqlglot or a driver.
 _HOMES = {
+    "compile_predict": "sqlnb.scripting.scoring",
+    "compile_train": "sqlnb.scripting.training",
     "connect": "sqlnb.database",
     "Csv": "sqlnb.sources",
     "Database": "sqlnb.database",

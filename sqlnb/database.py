@@ -1,15 +1,17 @@
 """A connection to the place where the data and the models live."""
 
 import os
-import warnings
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from dataclasses import replace
 from pathlib import Path
 from typing import Any, Literal, Self
 
 from sqlnb import install, store, transfer
 from sqlnb.compiler import catalog
+from sqlnb.decisions import GivenCosts, GivenThreshold
 from sqlnb.drivers import open_driver
-from sqlnb.errors import SqlnbWarning
+from sqlnb.errors import warned
 from sqlnb.evaluation import workflow as evaluation
 from sqlnb.evaluation.result import Evaluation
 from sqlnb.model import Model
@@ -17,9 +19,15 @@ from sqlnb.progress import Progress, silent
 from sqlnb.runner import Runner
 from sqlnb.schema import TableName
 from sqlnb.sources import resolve
-from sqlnb.stages import render, script
+from sqlnb.stages import Script, render
+from sqlnb.template import Sql, Statement
 from sqlnb.training.options import Options
 from sqlnb.training.workflow import Training
+from sqlnb.updating.batches import batch_name
+from sqlnb.updating.merge import merge
+from sqlnb.validation import trials
+from sqlnb.validation.cross import Split, cross_validate
+from sqlnb.validation.result import CrossValidation
 
 
 def connect(target: Any = None, *, read_only: bool = False) -> "Database":
@@ -49,6 +57,7 @@ class Database:
         categorical: Sequence[str] | None = None,
         gaussian: Sequence[str] | None = None,
         binned: Sequence[str] | None = None,
+        text: Sequence[str] | None = None,
         bins: int | Mapping[str, int] | None = None,
         edges: Mapping[str, Sequence[float]] | None = None,
         null_level: Sequence[str] | None = None,
@@ -58,6 +67,14 @@ class Database:
         var_smoothing: float = 0,
         ddof: int = 0,
         method: str = "classic",
+        text_variant: str = "multinomial",
+        min_count: int = 1,
+        max_words: int = 100_000,
+        threshold: GivenThreshold | None = None,
+        costs: GivenCosts | None = None,
+        batch: object = None,
+        holdout: Any = None,
+        min_accuracy: float | None = None,
         progress: Progress | None = None,
     ) -> Model:
         """Learn to predict `target`, and store the model as the table `name`.
@@ -65,12 +82,13 @@ class Database:
         Args:
             source: A table, a view or a SELECT; on DuckDB also a file or a DataFrame.
             target: The column of labels.
-            name: Defaults to `<target>_model`. A model of that name is replaced.
+            name: Defaults to `<target>_model`. A model of that name gets a new version.
             features: Use only these columns, and any that another option names.
             exclude: Do not use these columns.
             categorical: Count each value of these columns as a level, as for integer codes.
             gaussian: Fit a normal curve to these columns.
             binned: Cut these columns into bins, where the classes differ most.
+            text: Count the words in these columns.
             bins: So many quantile bins instead: for all of `binned`, or by column.
             edges: By column, the bins' edges. A value on an edge falls below it.
             null_level: In these columns NULL is a level, and not just missing.
@@ -79,7 +97,14 @@ class Database:
             weight: A column that says how many rows each row stands for.
             var_smoothing: scikit-learn's addition to every variance.
             ddof: 1 for the sample variance, as in R's e1071.
-            method: "classic".
+            method: "classic", or "boosted" for weights fitted to log loss.
+            text_variant: "multinomial", "complement" or "bernoulli".
+            min_count: Leave out words seen fewer times than this.
+            max_words: Keep only so many of a column's commonest words.
+            threshold: With `costs`, a decision rule, as in `Model.decide`.
+            batch: A name for these rows, so that `update` can replace them.
+            holdout: A share of the rows, or another source, to measure the model on.
+            min_accuracy: Below this on the holdout, raise `GateError` and store nothing.
             progress: Called with a description, the steps done and the steps in all.
         """
         options = Options(
@@ -97,24 +122,99 @@ class Database:
             var_smoothing=var_smoothing,
             ddof=ddof,
             method=method,
+            text=text,
+            text_variant=text_variant,
+            min_count=min_count,
+            max_words=max_words,
+            threshold=threshold,
+            costs=costs,
         )
-        rows = resolve(self._runner, source)
-        trained = Training(self._runner, rows, target, name, options, progress or silent).run()
-        for note in trained.notes:
-            warnings.warn(note, SqlnbWarning, stacklevel=2)
-        return Model(self._runner, trained.table, trained.notes)
+        trials.check_gate(holdout, min_accuracy)
+        batch = batch_name(batch)
+        training = self._training(source, target, name, options, progress)
+        model = Model(self._runner, training.table)
+        with self._runner.workspace(training.table) as workspace:
+            found = training.count(workspace)
+            unsaved, notes = training.fit(found, workspace)
+            if holdout is not None:
+                model.holdout = trials.hold_out(training, workspace, holdout, unsaved)
+                trials.require_accuracy(model.holdout, min_accuracy)
+            training.store(unsaved, found, batch)
+        model.notes = warned(notes)
+        return model
 
     def train_sql(
         self, source: Any, target: str, *, name: str | None = None, **options: Any
     ) -> str:
-        """The statements that `train` would run. This reads the source, and stores nothing."""
-        rows = resolve(self._runner, source)
-        return Training(self._runner, rows, target, name, Options(**options)).script()
+        """A script that trains a classic model, and can be run again. This reads the source to
+        choose kinds and bins, and stores nothing.
+        """
+        return self._training(source, target, name, Options(**options), None).script()
 
-    def model(self, name: str) -> Model:
+    def _training(
+        self,
+        source: Any,
+        target: str,
+        name: str | None,
+        options: Options,
+        progress: Progress | None,
+    ) -> Training:
+        runner = self._runner
+        training = Training(
+            runner, resolve(runner, source), target, name, options, progress or silent
+        )
+        replaced = store.replaceable(runner, training.table)
+        return replace(training, replaced=replaced.spec if replaced else None)
+
+    def cross_validate(
+        self,
+        source: Any,
+        target: str,
+        folds: int = 5,
+        *,
+        key: str | None = None,
+        time: str | None = None,
+        fold: str | None = None,
+        seed: int = 0,
+        alpha: float | Sequence[float] = 1,
+        positive: Any = None,
+        progress: Progress | None = None,
+        **options: Any,
+    ) -> CrossValidation:
+        """Train on all folds but one and evaluate on that, for each in turn. Nothing is stored.
+
+        Folds are stratified by class, unless rows with the same `key` must stay together, each
+        `time` period is to be predicted from the earlier ones, or a column gives each row's
+        `fold`. `alpha` may be a list to compare. Other options are those of `train`.
+        """
+        alphas = list(dict.fromkeys(alpha)) if isinstance(alpha, Iterable) else [alpha]
+        checked = [Options(alpha=each, **options) for each in alphas or [None]]  # type: ignore[list-item]
+        rows = resolve(self._runner, source)
+        training = Training(self._runner, rows, target, None, checked[0], progress or silent)
+        return cross_validate(training, Split(folds, seed, key, time, fold), alphas, positive)
+
+    def model(self, name: str, version: int | None = None) -> Model:
+        """Open a model: the newest version, whichever that is, or always the one given."""
         table = TableName.parse(name)
-        store.read(self._runner, table)
+        store.read(self._runner, table, version)
+        return Model(self._runner, table, version)
+
+    def merge(self, names: Sequence[str | Model], name: str) -> Model:
+        """Pool models of different rows into one. A `Model` may be from another database."""
+        given = [names] if isinstance(names, str) else names
+        models = [each if isinstance(each, Model) else self.model(each) for each in given]
+        table = TableName.parse(name)
+        merge(self._runner, [(model._runner, model._read()) for model in models], table)
         return Model(self._runner, table)
+
+    @contextmanager
+    def dry_run(self) -> Iterator[Script]:
+        """Inside this block nothing is stored or dropped. The script has what would have run."""
+        self._runner.recording = statements = list[Sql | Statement]()
+        try:
+            yield Script(statements, self._runner.engine)
+        finally:
+            self._runner.recording = None
 
     def models(self) -> list[Model]:
         """Every model in the database, by name."""
@@ -134,22 +234,9 @@ class Database:
         transfer.write_rows(self._runner, table, rows, replace)
         return Model(self._runner, table)
 
-    def import_model_sql(
-        self, path: str | os.PathLike[str], name: str | None = None, *, replace: bool = False
-    ) -> str:
-        """What `import_model` would run."""
-        table, rows = transfer.read_json(Path(path).expanduser(), name)
-        return transfer.write_rows_script(self._runner, table, rows, replace)
-
     def drop(self, name: str) -> None:
-        """Remove a model. Any other table is refused."""
-        self._runner.execute_together([store.drop_statement(self._runner, TableName.parse(name))])
-
-    def drop_sql(self, name: str) -> str:
-        """What `drop` would run."""
-        return script(
-            [store.drop_statement(self._runner, TableName.parse(name))], self._runner.engine
-        )
+        """Remove a model and its history. Any other table is refused."""
+        store.drop(self._runner, TableName.parse(name))
 
     def evaluate(
         self,
@@ -159,24 +246,21 @@ class Database:
         predicted: str,
         positive: Any = None,
         weight: str | None = None,
+        costs: GivenCosts | None = None,
+        curves: bool = False,
     ) -> Evaluation:
         """Compare two columns. A `p_<class>` column for each class adds log loss, Brier and AUC."""
-        rows = resolve(self._runner, source)
-        plan = evaluation.plan_for_table(self._runner, rows, actual, predicted, positive, weight)
+        rows, asked = (
+            resolve(self._runner, source),
+            evaluation.Asked(positive, weight, costs, curves),
+        )
+        plan = evaluation.plan_for_table(self._runner, rows, actual, predicted, asked)
         return evaluation.run(self._runner, plan)
 
-    def evaluate_sql(
-        self,
-        source: Any,
-        *,
-        actual: str,
-        predicted: str,
-        positive: Any = None,
-        weight: str | None = None,
-    ) -> str:
+    def evaluate_sql(self, source: Any, *, actual: str, predicted: str, **options: Any) -> str:
         """The query behind `evaluate`."""
-        rows = resolve(self._runner, source)
-        plan = evaluation.plan_for_table(self._runner, rows, actual, predicted, positive, weight)
+        rows, asked = resolve(self._runner, source), evaluation.Asked(**options)
+        plan = evaluation.plan_for_table(self._runner, rows, actual, predicted, asked)
         return render(plan.query, self._runner.engine, pretty=True)
 
     def install(self) -> None:

@@ -1,10 +1,16 @@
-"""Values and tables as plain text that is safe to print."""
+"""Values and tables as text or HTML that is safe to show."""
 
+import json
+from abc import ABC, abstractmethod
 from collections.abc import Iterable, Sequence
 from decimal import Decimal
-from typing import Any
+from html import escape
+from typing import TYPE_CHECKING, Any
 
 from rich.cells import cell_len
+
+if TYPE_CHECKING:
+    import pandas as pd
 
 _LONGEST_CELL = 60
 
@@ -21,6 +27,8 @@ def cell(value: Any) -> str:
         return str(value).lower()
     if isinstance(value, float):
         return f"{value:.0f}" if 1e6 <= abs(value) < 1e15 else f"{value:.6g}"
+    if isinstance(value, dict):
+        return printable(" ".join(f"{key}={item}" for key, item in value.items()))
     shown = printable(str(value))
     return shown if len(shown) <= _LONGEST_CELL else shown[: _LONGEST_CELL - 3] + "..."
 
@@ -54,3 +62,42 @@ def table(
     return "\n\n".join(
         "\n".join("  ".join(line).rstrip() for line in zip(*block, strict=True)) for block in blocks
     )
+
+
+def html_table(header: Sequence[str], rows: Iterable[Sequence[Any]]) -> str:
+    def line(tag: str, cells: Iterable[str]) -> str:
+        return "<tr>" + "".join(f"<{tag}>{escape(text)}</{tag}>" for text in cells) + "</tr>"
+
+    body = "".join(line("td", map(cell, row)) for row in rows)
+    # The class keeps a notebook from reading two dollar signs as mathematics.
+    return f'<table class="tex2jax_ignore">{line("th", map(printable, header))}{body}</table>'
+
+
+class Tabular(ABC):
+    """A small result that shows as a table, in a terminal or a notebook."""
+
+    @abstractmethod
+    def records(self) -> list[dict[str, Any]]:
+        """The rows; there is at least one."""
+
+    def df(self) -> "pd.DataFrame":
+        import pandas as pd
+
+        return pd.DataFrame(self.records())
+
+    def _grid(self) -> tuple[list[str], list[list[Any]]]:
+        records = self.records()
+        return list(records[0]), [list(record.values()) for record in records]
+
+    def __repr__(self) -> str:
+        return table(*self._grid())
+
+    def _repr_html_(self) -> str:
+        return html_table(*self._grid())
+
+
+def plain(value: Any) -> str:
+    """A value's exact text."""
+    if isinstance(value, dict | list):
+        return json.dumps(value, default=str, ensure_ascii=False)
+    return "" if value is None else str(value).lower() if isinstance(value, bool) else str(value)

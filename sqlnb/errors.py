@@ -1,8 +1,12 @@
 """The errors and warnings that users see, and the phrases they share."""
 
 import re
-from collections.abc import Iterable, Sequence
+import warnings
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
 from difflib import get_close_matches
+from math import inf
+from numbers import Integral, Real
 
 
 class SqlnbError(Exception):
@@ -24,8 +28,24 @@ class MissingTableError(DatabaseError):
     """A statement named a table or view that does not exist."""
 
 
+class DamagedModelError(SqlnbError):
+    """A model table has lost rows that it needs."""
+
+
+class GateError(SqlnbError):
+    """The data or the new model fell short of a limit that was set. Nothing was written."""
+
+
 class SqlnbWarning(UserWarning):
     """The work was done, but the data suggests a mistake."""
+
+
+def warned(notes: Iterable[str], depth: int = 1) -> list[str]:
+    """The notes, each raised as a warning at the user's call, `depth` calls up."""
+    notes = list(notes)
+    for note in notes:
+        warnings.warn(note, SqlnbWarning, stacklevel=depth + 2)
+    return notes
 
 
 def without_passwords(text: str) -> str:
@@ -54,3 +74,29 @@ def counted(number: float, noun: str) -> str:
     """`1 row`, `1,200 rows`, `3 classes`."""
     ending = "" if number == 1 else "es" if noun.endswith("s") else "s"
     return f"{number:,.10g} {noun}{ending}"
+
+
+def check_amount(what: str, value: object) -> None:
+    if not isinstance(value, Real) or not 0 <= float(value) < inf:
+        raise SqlnbError(f"{what} must be a number, 0 or more, not {value!r}.")
+
+
+def check_whole(argument: str, value: object, least: int) -> None:
+    if not isinstance(value, Integral) or int(value) < least:
+        raise SqlnbError(f"`{argument}` must be a whole number, {least} or more, not {value!r}.")
+
+
+@contextmanager
+def needing(package: str, extra: str | None = None) -> Iterator[None]:
+    """Around the import of something optional."""
+    try:
+        yield
+    except ImportError as error:
+        how = (
+            f'in sqlnb\'s folder, run: pip install ".[{extra}]"'
+            if extra
+            else f"run: pip install {package}"
+        )
+        raise SqlnbError(
+            f"This needs {package}, which is not installed ({error}); {how}"
+        ) from error

@@ -2,15 +2,17 @@
 
 import csv
 import gzip
-import json
 import tempfile
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import closing, contextmanager
+from itertools import chain
 from pathlib import Path
 from typing import IO, Any
 
 from sqlglot import exp
 
+from sqlnb import spreadsheets
+from sqlnb.display import plain
 from sqlnb.drivers import open_driver
 from sqlnb.errors import SqlnbError
 from sqlnb.runner import Runner
@@ -19,26 +21,41 @@ from sqlnb.template import Command, Sql, Template
 
 _PARQUET = Command("COPY :query TO :path (FORMAT parquet)")
 _CSV = Command("COPY :query TO :path (FORMAT csv, HEADER, DELIMITER :delimiter )")
-_DELIMITERS = {".csv": ",", ".csv.gz": ",", ".tsv": "\t", ".parquet": None}
+_DELIMITERS = {".csv": ",", ".csv.gz": ",", ".tsv": "\t", ".parquet": None, ".xlsx": None}
 _ALL = Template("SELECT * FROM :table")
 
 
-def write_file(runner: Runner, query: Sql, names: list[str], path: Path, replace: bool) -> None:
+def write_file(
+    runner: Runner, query: Sql, names: list[str], path: Path, replace: bool, spreadsheet: bool
+) -> list[str]:
+    """Returns what the user should be told."""
     suffix = next((s for s in _DELIMITERS if path.name.lower().endswith(s)), None)
     if suffix is None:
-        raise SqlnbError(f"Cannot tell the format of {str(path)!r}; end it in .csv or .parquet.")
+        raise SqlnbError(
+            f"Cannot tell the format of {str(path)!r}; end it in .csv, .parquet or .xlsx."
+        )
     delimiter = _DELIMITERS[suffix]
     with replacing(path, replace) as draft:
-        if runner.engine.reads_files:
-            _copy(runner, query, draft, delimiter)
-        elif delimiter:
+        if suffix == ".xlsx":
+            spreadsheets.write_workbook(draft, names, runner.stream(query))
+        elif delimiter and (spreadsheet or not runner.engine.reads_files):
             opener = gzip.open if suffix.endswith(".gz") else open
-            with opener(draft, "wt", encoding="utf-8", newline="") as file:
-                write_csv(file, names, runner.stream(query), delimiter)
+            # Without the byte-order mark, Excel reads UTF-8 as something else.
+            with opener(
+                draft, "wt", encoding="utf-8-sig" if spreadsheet else "utf-8", newline=""
+            ) as file:
+                return write_csv(file, names, runner.stream(query), delimiter, spreadsheet)
+        elif runner.engine.reads_files:
+            _copy(runner, query, draft, delimiter)
+            if delimiter:
+                return spreadsheets.warning(
+                    runner.fetch(spreadsheets.count_in(draft, delimiter))[0][0]
+                )
         else:
             with closing(open_driver(None, read_only=False)) as local:
                 table = local.register(runner.frame(query, names))
                 _copy(Runner(local), _ALL(table=table.tree), draft, None)
+    return []
 
 
 def _copy(runner: Runner, query: Sql, path: Path, delimiter: str | None) -> None:
@@ -61,15 +78,20 @@ def replacing(path: Path, replace: bool) -> Iterator[Path]:
 
 
 def write_csv(
-    file: IO[str], header: Sequence[str], rows: Iterable[Sequence[Any]], delimiter: str = ","
-) -> None:
+    file: IO[str],
+    header: Sequence[str],
+    rows: Iterable[Sequence[Any]],
+    delimiter: str = ",",
+    spreadsheet: bool = False,
+) -> list[str]:
+    """Returns what the user should be told."""
     writer = csv.writer(file, delimiter=delimiter, lineterminator="\n")
-    writer.writerow(header)
-    writer.writerows(map(plain, row) for row in rows)
-
-
-def plain(value: Any) -> str:
-    """A value's exact text."""
-    if isinstance(value, dict | list):
-        return json.dumps(value, default=str, ensure_ascii=False)
-    return "" if value is None else str(value).lower() if isinstance(value, bool) else str(value)
+    risky = 0
+    for row in chain([header], rows):
+        formulas = [isinstance(value, str) and spreadsheets.is_formula(value) for value in row]
+        risky += any(formulas)
+        # A spreadsheet takes a leading apostrophe to mean text.
+        writer.writerow(
+            "'" * (spreadsheet and x) + plain(v) for x, v in zip(formulas, row, strict=True)
+        )
+    return [] if spreadsheet else spreadsheets.warning(risky)

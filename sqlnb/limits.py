@@ -3,6 +3,12 @@
 MAX_FEATURES = 2_000
 MAX_CLASSES = 1_000
 MAX_BINS = 1_000
+MAX_FOLDS = 100
+MAX_REASONS = 10
+# Rows of a model that a scoring query may have written into it.
+MAX_INLINE_ROWS = 50_000
+# Each row is multiplied by the whole cost matrix.
+MAX_COSTED_CLASSES = 30
 # The model table has a row for each level and class.
 MAX_MODEL_ROWS = 50_000_000
 # Squares of larger numbers, summed, could overflow a double.

@@ -6,16 +6,20 @@ from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from sqlnb import store, transfer
-from sqlnb.compiler.parameters import all_rows, parameters
+from sqlnb import store, summary, transfer
+from sqlnb.compiler import explain, importance
+from sqlnb.compiler.diff import diff
+from sqlnb.compiler.parameters import all_rows, header, parameters
 from sqlnb.compiler.predict import Prediction, column_names, predict
 from sqlnb.compiler.rules import rules
 from sqlnb.compiler.scoring.inputs import feature_values
-from sqlnb.display import printable, table
-from sqlnb.errors import SqlnbError, counted, listing
+from sqlnb.decisions import GivenCosts, GivenThreshold
+from sqlnb.drift import workflow as drift
+from sqlnb.drift.result import Drift, Gates
+from sqlnb.errors import SqlnbError, warned
 from sqlnb.evaluation import workflow as evaluation
 from sqlnb.evaluation.result import Evaluation
-from sqlnb.labels import label_value
+from sqlnb.labels import find_class
 from sqlnb.query import Query
 from sqlnb.runner import Runner
 from sqlnb.schema import Source, TableName
@@ -23,6 +27,11 @@ from sqlnb.sources import resolve
 from sqlnb.sources.matching import expected_families, feature_columns
 from sqlnb.spec import StoredModel
 from sqlnb.stages import render
+from sqlnb.summary import History
+from sqlnb.updating import versions
+from sqlnb.updating.batches import batch_name
+from sqlnb.updating.forget import forget_batch, forget_rows
+from sqlnb.updating.update import update
 
 if TYPE_CHECKING:
     from sqlnb.database import Database
@@ -31,10 +40,12 @@ if TYPE_CHECKING:
 class Model:
     """A handle on a model table. Every call reads the table as it is then."""
 
-    def __init__(self, runner: Runner, table: TableName, notes: Sequence[str] = ()) -> None:
-        self._runner, self._table = runner, table
-        self.notes = list(notes)
-        """What training warned of. Empty for a model that was opened and not just trained."""
+    def __init__(self, runner: Runner, table: TableName, version: int | None = None) -> None:
+        self._runner, self._table, self._version = runner, table, version
+        self.notes: list[str] = []
+        """What the call that returned this model warned of."""
+        self.holdout: Evaluation | None = None
+        """How it did on the `holdout`, if `train` was given one."""
 
     @property
     def name(self) -> str:
@@ -47,12 +58,16 @@ class Model:
     @property
     def classes(self) -> list[Any]:
         """The labels in their own type, ascending."""
-        return _classes(self._read())
+        return summary.classes(self._read())
 
     @property
     def features(self) -> dict[str, str]:
-        """Each feature's kind: gaussian, categorical or binned."""
+        """Each feature's kind: gaussian, categorical, binned, text or pair."""
         return {feature.name: feature.kind.name for feature in self._read().spec.features}
+
+    @property
+    def version(self) -> int:
+        return self._read().ledger.newest.number
 
     def predict(
         self,
@@ -62,21 +77,67 @@ class Model:
         log: bool = False,
         top: int | None = None,
         prefix: str = "",
+        reasons: int = 0,
+        with_version: bool = False,
+        check: bool = False,
+        max_null_rise: float | None = None,
+        max_unseen: float | None = None,
+        max_psi: float | None = None,
     ) -> Query:
         """The kept columns (default all), `prediction`, `probability` and each `p_<class>`.
 
-        `log` adds each `log_p_<class>`. `top=k` gives instead a row for each of the k best
-        classes, with its `rank`. `prefix` goes before the name of every added column.
+        `log` adds each `log_p_<class>`, and `with_version` adds `model_version`. `top=k` gives
+        instead a row for each of the k most probable classes, with its `rank`. `prefix` goes
+        before the name of every added column.
+
+        `reasons=k` adds `reason_1` ... `reason_k`: the features that most favoured the prediction
+        over the runner-up.
+
+        Any of the limits of `check`, or with `check=True` all of them, are applied at once, and
+        raise `GateError`.
         """
-        if top is not None and (not isinstance(top, int) or top < 1):
-            raise SqlnbError(f"`top` must be a whole number, 1 or more, not {top!r}.")
         model, rows = self._with(source)
         engine = self._runner.engine
         values = feature_values(model, feature_columns(self._runner, model, rows), engine)
         kept = rows.columns if keep is None else rows.pick(keep)
-        request = Prediction(model, rows.relation, values, kept, prefix, log, top)
+        request = Prediction(
+            model, rows.relation, values, kept, prefix, log, top, with_version, reasons
+        )
         column_names(request, engine)  # a clash is reported now, not when the query runs
+        self._gate(model, rows, check, Gates(max_null_rise, max_unseen, max_psi))
         return Query(self._runner, partial(predict, request, engine), rows)
+
+    def explain(self, source: Any, keep: Sequence[str] | None = None, *, prefix: str = "") -> Query:
+        """For each row, feature and class: `value`, `contribution` and `training_count`.
+
+        With the row for the prior, a class's contributions add up to its log score, less a
+        constant. Unless columns are kept, `row_number` tells the source's rows apart.
+        """
+        model, rows = self._with(source)
+        engine, kept = self._runner.engine, rows.pick(keep)
+        columns = feature_columns(self._runner, model, rows)
+        explain.column_names(kept, prefix, engine)
+        build = partial(explain.explain, model, rows.relation, columns, kept, prefix, engine)
+        return Query(self._runner, build, rows)
+
+    def importance(self, *, levels: bool = False, positive: Any = None) -> Query:
+        """The features, most telling first. For two classes, with their `information_value`;
+        `levels=True` then gives each level's `weight_of_evidence` for the `positive` class.
+        """
+        model, engine = self._read(), self._runner.engine
+        classes = list(model.classes)
+        if not levels:
+            tree = importance.importance(model, engine)
+        elif len(classes) == 2:
+            label = (
+                classes[0] if positive is None else find_class(positive, classes, model.spec.target)
+            )
+            tree = importance.weights_of_evidence(model, label, engine)
+        else:
+            raise SqlnbError(
+                f"Weight of evidence is for two classes, not {len(classes)}; drop `levels`."
+            )
+        return Query(self._runner, lambda _: tree)
 
     def rules(self, source: Any, *, prefix: str = "") -> Query:
         """Each distinct combination of feature values, its `row_count` and its probabilities."""
@@ -86,16 +147,118 @@ class Model:
         return Query(self._runner, lambda _: tree, rows)
 
     def evaluate(
-        self, source: Any, positive: Any = None, *, weight: str | None = None
+        self,
+        source: Any,
+        positive: Any = None,
+        *,
+        weight: str | None = None,
+        costs: GivenCosts | None = None,
+        curves: bool = False,
     ) -> Evaluation:
-        """Score labelled rows and compare. With two classes, `positive` defaults to the first."""
-        plan = evaluation.plan_for_model(self._runner, *self._with(source), positive, weight)
+        """Score labelled rows and compare. With two classes, `positive` defaults to the first.
+
+        `costs` (by default the model's own) add the mean cost and the threshold of least cost.
+        `curves` adds ROC, precision-recall, lift and calibration tables.
+        """
+        asked = evaluation.Asked(positive, weight, costs, curves)
+        plan = evaluation.plan_for_model(self._runner, *self._with(source), asked)
         return evaluation.run(self._runner, plan)
 
-    def evaluate_sql(self, source: Any, positive: Any = None, *, weight: str | None = None) -> str:
+    def evaluate_sql(self, source: Any, positive: Any = None, **options: Any) -> str:
         """The query behind `evaluate`."""
-        plan = evaluation.plan_for_model(self._runner, *self._with(source), positive, weight)
+        asked = evaluation.Asked(positive, **options)
+        plan = evaluation.plan_for_model(self._runner, *self._with(source), asked)
         return render(plan.query, self._runner.engine, pretty=True)
+
+    def check(
+        self,
+        source: Any,
+        *,
+        max_null_rise: float | None = None,
+        max_unseen: float | None = None,
+        max_psi: float | None = None,
+    ) -> Drift:
+        """Compare each feature with the training rows. The source needs no labels.
+
+        A feature fails if its NULL rate has risen by over `max_null_rise` (default 0.2), over
+        `max_unseen` of its values are new (0.2), or its stability index is over `max_psi` (0.25).
+        """
+        gates = Gates(max_null_rise, max_unseen, max_psi).or_usual()
+        return drift.check(self._runner, *self._with(source), gates)
+
+    def update(
+        self,
+        source: Any,
+        batch: object = None,
+        *,
+        window: int | None = None,
+        half_life: float | None = None,
+        check: bool = False,
+        max_null_rise: float | None = None,
+        max_unseen: float | None = None,
+        max_psi: float | None = None,
+    ) -> "Model":
+        """Learn from more rows, reading only those. Kinds, bins and a cut vocabulary stay frozen.
+
+        A repeat of a `batch` replaces it. `window` keeps the latest so many batches, and
+        `half_life` halves a batch's weight after so many newer ones. The model remembers both;
+        0 switches one off. The limits are those of `predict`.
+        """
+        self._require_newest()
+        model, rows = self._with(source)
+        self._gate(model, rows, check, Gates(max_null_rise, max_unseen, max_psi))
+        return self._changed(
+            update(self._runner, model, rows, batch_name(batch), window, half_life)
+        )
+
+    def forget(self, source: Any = None, batch: object = None, *, purge: bool = False) -> "Model":
+        """Unlearn the source's rows, a whole `batch`, or with both, those rows of that batch.
+
+        Older versions still hold what was forgotten, unless `purge` removes them all.
+        """
+        self._require_newest()
+        name = batch_name(batch)
+        if source is not None:
+            return self._changed(forget_rows(self._runner, *self._with(source), name, purge))
+        if name is None:
+            raise SqlnbError("Give the rows to forget, or a `batch`.")
+        return self._changed(forget_batch(self._runner, self._read(), name, purge))
+
+    def decide(
+        self, *, threshold: GivenThreshold | None = None, costs: GivenCosts | None = None
+    ) -> "Model":
+        """Store the rule by which every route picks its prediction. With neither, clear it.
+
+        `threshold={"bad": 0.3}` predicts that class from that probability up; a bare number is
+        for the first class. `costs={actual: {predicted: cost}}` minimises the expected cost.
+        """
+        self._require_newest()
+        versions.decide(self._runner, self._table, threshold, costs)
+        return self._changed()
+
+    def history(self) -> History:
+        """The versions that are kept."""
+        store.require(self._runner, self._table)
+        rows = self._runner.measure(header(self._table.tree))
+        ledger = store.from_rows(self._table, rows, self._runner.engine).ledger
+        return History(ledger.versions or [ledger.newest])
+
+    def rollback(self, version: int | None = None) -> "Model":
+        """Bring back a version, by default the one before, under a new number."""
+        versions.rollback(self._runner, self._table, self._version if version is None else version)
+        return self._changed()
+
+    def prune(self, keep: int) -> "Model":
+        """Remove all but the latest `keep` versions, for good."""
+        versions.prune(self._runner, self._table, keep)
+        return self._changed()
+
+    def diff(self, old: int | None = None, new: int | None = None) -> Query:
+        """The priors, likelihoods and means that moved most; by default in the last change."""
+        runner, table = self._runner, self._table
+        old = versions.previous_number(store.read(runner, table)) if old is None else old
+        tree = diff(store.read(runner, table, old), store.read(runner, table, new), runner.engine)
+        return Query(runner, lambda _: tree)
 
     def show(self) -> Query:
         """The priors, counts, likelihoods, means and variances."""
@@ -106,87 +269,52 @@ class Model:
         self, to: "Database | None" = None, name: str | None = None, *, replace: bool = False
     ) -> "Model":
         """Store this model in another database, of any engine, or under another name."""
-        runner, table = self._place(to, name)
-        transfer.write_rows(runner, table, transfer.read_rows(self._runner, self._table), replace)
-        return Model(runner, table)
-
-    def copy_sql(
-        self, to: "Database | None" = None, name: str | None = None, *, replace: bool = False
-    ) -> str:
-        """What `copy` would run in the other database."""
-        rows = transfer.read_rows(self._runner, self._table)
-        return transfer.write_rows_script(*self._place(to, name), rows, replace)
-
-    def _place(self, to: "Database | None", name: str | None) -> tuple[Runner, TableName]:
-        table = TableName((self._table.name,)) if name is None else TableName.parse(name)
         if to is not None and not hasattr(to, "_runner"):
             raise SqlnbError("`to` must be a database from sqlnb.connect().")
-        return self._runner if to is None else to._runner, table
+        runner = self._runner if to is None else to._runner
+        table = TableName((self._table.name,)) if name is None else TableName.parse(name)
+        transfer.write_rows(runner, table, transfer.read_rows(self._runner, self._read()), replace)
+        return Model(runner, table)
 
     def export(self, path: str | os.PathLike[str], *, replace: bool = False) -> None:
         """Write the model to one JSON file, which `Database.import_model` reads."""
-        rows = transfer.read_rows(self._runner, self._table)
+        rows = transfer.read_rows(self._runner, self._read())
         transfer.write_json(Path(path).expanduser(), self._table, rows, replace)
 
     def export_sql(self) -> str:
         """The query behind `export`."""
-        return render(all_rows(self._table.tree), self._runner.engine, pretty=True)
+        return render(all_rows(self._read().rows), self._runner.engine, pretty=True)
 
     def to_dict(self) -> dict[str, Any]:
         """What was trained, and how each column was treated."""
-        model = self._read()
-        spec = model.spec
-        columns = [
-            {
-                "column": f.name,
-                "kind": f.kind.name,
-                "why": f.reason + "; NULL is a level" * f.null_level,
-            }
-            for f in spec.features
-        ]
-        columns += [
-            {"column": c, "kind": "left out", "why": why} for c, why in spec.left_out.items()
-        ]
-        return {
-            "name": self.name,
-            "target": spec.target.name,
-            "classes": _classes(model),
-            "n": sum(model.classes.values()),
-            "weight": spec.weight,
-            "alpha": spec.alpha,
-            "ddof": spec.ddof,
-            "var_smoothing": spec.var_smoothing,
-            "columns": columns,
-            "notes": self.notes,
-        }
+        holdout = {"holdout": self.holdout.to_dict()} if self.holdout else {}
+        return summary.facts(self._read()) | holdout | {"notes": self.notes}
 
     def __str__(self) -> str:
-        found = self.to_dict()
-        size = (
-            f"a total weight of {found['n']:,.10g}"
-            if found["weight"]
-            else counted(found["n"], "row")
-        )
-        headline = (
-            f"Model {self.name!r} predicts {found['target']!r} from {size}.\n"
-            f"{counted(len(found['classes']), 'class')}: "
-            + printable(
-                listing(c if isinstance(c, int | float) else str(c) for c in found["classes"])
-            )
-        )
-        rows = (list(column.values()) for column in found["columns"])
-        return f"{headline}\n\n{table(['column', 'kind', 'why'], rows)}"
+        return summary.as_text(self._read())
+
+    def _repr_html_(self) -> str:
+        return summary.as_html(self._read())
 
     def __repr__(self) -> str:
         return f"<sqlnb.Model {self.name!r}>"
 
     def _read(self) -> StoredModel:
-        return store.read(self._runner, self._table)
+        return store.read(self._runner, self._table, self._version)
 
     def _with(self, source: Any) -> tuple[StoredModel, Source]:
         model = self._read()
         return model, resolve(self._runner, source, expected_families(model))
 
+    def _gate(self, model: StoredModel, rows: Source, check: bool, gates: Gates) -> None:
+        if check or gates != Gates():
+            drift.check(self._runner, model, rows, gates.or_usual() if check else gates).require()
 
-def _classes(model: StoredModel) -> list[Any]:
-    return [label_value(level, model.spec.target) for level in model.classes]
+    def _require_newest(self) -> None:
+        if self._version is not None:
+            raise SqlnbError(f"Version {self._version} cannot be changed; `rollback` to it first.")
+
+    def _changed(self, notes: Sequence[str] = ()) -> "Model":
+        model = Model(self._runner, self._table)
+        model.notes = warned(notes, depth=2)
+        return model

@@ -2,16 +2,19 @@
 
 import json
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import asdict
 from typing import NamedTuple
 
 from sqlglot import exp
 
 from sqlnb.engines import Engine
-from sqlnb.errors import SqlnbError
-from sqlnb.kinds import Binned, Categorical, Gaussian, Kind, Pair
+from sqlnb.errors import DamagedModelError, SqlnbError
+from sqlnb.kinds import Binned, Categorical, Gaussian, Kind, Pair, Text
+from sqlnb.ledger import Batch, Ledger, Version
 from sqlnb.schema import Column, Family, TableName
-from sqlnb.spec import Feature, Spec
+from sqlnb.spec import Costs, Feature, Spec, Threshold
 
 FORMAT = 1
 COLUMNS = {
@@ -30,7 +33,10 @@ COLUMNS = {
     "value": exp.DType.TEXT,
 }
 # A scoring query is written for these settings, and stops if the table's differ.
-LAYOUT_SETTINGS = ("format", "label_type", "kind", "type", "edges", "null_level", "sides")
+LAYOUT_SETTINGS = (
+    *("format", "label_type", "threshold", "cost"),
+    *("kind", "type", "edges", "null_level", "sides", "variant"),
+)
 
 
 class Setting(NamedTuple):
@@ -39,6 +45,7 @@ class Setting(NamedTuple):
     feature: str | None = None
     label: str | None = None
     ordinal: int | None = None
+    level: str | None = None
 
 
 def is_model(columns: Iterable[Column]) -> bool:
@@ -62,6 +69,11 @@ def to_settings(spec: Spec, engine: Engine) -> Iterator[Setting]:
     yield from (Setting(name, str(value)) for name, value in options.items() if value is not None)
     if spec.priors and not isinstance(spec.priors, str):
         yield from (Setting("prior", repr(p), label=label) for label, p in spec.priors.items())
+    if isinstance(spec.decision, Threshold):
+        yield Setting("threshold", repr(spec.decision.probability), label=spec.decision.label)
+    elif spec.decision:
+        for (actual, predicted), cost in spec.decision.items():
+            yield Setting("cost", repr(cost), label=actual, level=predicted)
     for ordinal, feature in enumerate(spec.features, 1):
         for name, value in _feature_settings(feature).items():
             yield Setting(name, value, feature.name, ordinal=ordinal)
@@ -74,6 +86,8 @@ def _feature_settings(feature: Feature) -> dict[str, str]:
         settings["edges"] = json.dumps(feature.kind.edges)
     if isinstance(feature.kind, Pair):
         settings["sides"] = feature.kind.to_json()
+    if isinstance(feature.kind, Text):
+        settings |= {name: str(value).lower() for name, value in asdict(feature.kind).items()}
     if feature.null_level:
         settings["null_level"] = "true"
     if feature.reason:
@@ -81,21 +95,28 @@ def _feature_settings(feature: Feature) -> dict[str, str]:
     return settings
 
 
-def from_settings(settings: Iterable[Setting], table: TableName, engine: Engine) -> Spec:
-    options: dict[str, str] = {}
-    priors: dict[str, str] = {}
-    left_out: dict[str, str] = {}
+def ledger_settings(ledger: Ledger) -> Iterator[Setting]:
+    for version in ledger.versions:
+        yield Setting("version", json.dumps(asdict(version)), ordinal=version.number)
+    for position, batch in enumerate(ledger.batches, 1):
+        yield Setting("batch", json.dumps(asdict(batch)), ordinal=position)
+    rounding = None if ledger.rounding == 1 else ledger.rounding
+    numbers = {"window": ledger.window, "half_life": ledger.half_life, "rounding": rounding}
+    yield from (Setting(name, repr(value)) for name, value in numbers.items() if value)
+
+
+def from_settings(
+    settings: Iterable[Setting], table: TableName, engine: Engine
+) -> tuple[Spec, Ledger]:
+    by_name: dict[str, list[Setting]] = defaultdict(list)
     features: dict[str, dict[str, str]] = defaultdict(dict)
     for row in sorted(settings, key=lambda row: (row.ordinal or 0, row.feature or "")):
-        if row.label is not None:
-            priors[row.label] = row.value
-        elif row.feature is None:
-            options[row.setting] = row.value
-        elif row.setting == "left_out":
-            left_out[row.feature] = row.value
+        if row.feature is None or row.setting == "left_out":
+            by_name[row.setting].append(row)
         else:
             features[row.feature][row.setting] = row.value
-    try:
+    options = {name: rows[0].value for name, rows in by_name.items()}
+    with _reading(table):
         if int(options["format"]) > FORMAT:
             raise SqlnbError(
                 f"Model {str(table)!r} has format {options['format']}, and this sqlnb reads up "
@@ -103,23 +124,47 @@ def from_settings(settings: Iterable[Setting], table: TableName, engine: Engine)
             )
         # Another engine's type names mean nothing here; the family then decides.
         sql_type = options.get("label_sql_type") if options["dialect"] == engine.dialect else None
-        return Spec(
+        priors = {str(row.label): float(row.value) for row in by_name["prior"]}
+        spec = Spec(
             target=Column(options["target"], Family(options["label_type"]), sql_type),
             features=tuple(_feature(name, found) for name, found in features.items()),
-            left_out=left_out,
+            left_out={str(row.feature): row.value for row in by_name["left_out"]},
             weight=options.get("weight"),
             alpha=float(options["alpha"]),
-            priors="uniform"
-            if options.get("priors") == "uniform"
-            else {label: float(p) for label, p in priors.items()} or None,
+            priors="uniform" if options.get("priors") == "uniform" else priors or None,
             ddof=int(options["ddof"]),
             var_smoothing=float(options["var_smoothing"]),
             method=options["method"],
+            decision=_decision(by_name["threshold"], by_name["cost"]),
         )
+        return spec, Ledger(
+            versions=tuple(Version(**json.loads(row.value)) for row in by_name["version"]),
+            batches=tuple(read_batch(row.value) for row in by_name["batch"]),
+            window=int(options.get("window", 0)) or None,
+            half_life=float(options.get("half_life", 0)) or None,
+            rounding=float(options.get("rounding", 1)),
+        )
+
+
+@contextmanager
+def _reading(table: TableName) -> Iterator[None]:
+    try:
+        yield
     except (KeyError, ValueError, TypeError) as error:
-        raise SqlnbError(
+        raise DamagedModelError(
             f"Model {str(table)!r} has a missing or damaged setting ({error}); train it again."
         ) from error
+
+
+def read_batch(stored: str) -> Batch:
+    fields = json.loads(stored)
+    return Batch(**fields | {"holds": tuple(fields["holds"])})
+
+
+def _decision(threshold: Sequence[Setting], costs: Sequence[Setting]) -> Threshold | Costs | None:
+    if threshold:
+        return Threshold(str(threshold[0].label), float(threshold[0].value))
+    return {(str(row.label), str(row.level)): float(row.value) for row in costs} or None
 
 
 def _feature(name: str, settings: dict[str, str]) -> Feature:
@@ -128,6 +173,12 @@ def _feature(name: str, settings: dict[str, str]) -> Feature:
         Categorical.name: Categorical,
         Binned.name: lambda: Binned(tuple(map(float, json.loads(settings["edges"])))),
         Pair.name: lambda: Pair.from_json(settings["sides"]),
+        Text.name: lambda: Text(
+            settings["variant"],
+            int(settings["min_count"]),
+            int(settings["max_words"]),
+            settings["frozen"] == "true",
+        ),
     }
     return Feature(
         name,

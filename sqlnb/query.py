@@ -1,27 +1,28 @@
 """A result that has not been computed yet, and the places it can go."""
 
 import os
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from sqlglot import exp
 
-from sqlnb import export, store
-from sqlnb.compiler import writing
-from sqlnb.errors import SqlnbError
-from sqlnb.model_format import is_model
+from sqlnb import export, tables
+from sqlnb.display import html_table
+from sqlnb.errors import SqlnbError, needing, warned
 from sqlnb.runner import Runner
 from sqlnb.schema import Source, TableName
-from sqlnb.stages import in_transaction, render, script
-from sqlnb.syntax import integer
-from sqlnb.template import Command, Sql, Statement
+from sqlnb.stages import render
+from sqlnb.syntax import limited
+from sqlnb.template import Sql
 
 if TYPE_CHECKING:
     import pandas as pd
+    import polars as pl
+    import pyarrow as pa
 
-_CREATE_VIEW = (Command("CREATE VIEW :table AS :query"),)
+_SHOWN_ROWS = 20
 
 
 class Query:
@@ -50,64 +51,75 @@ class Query:
     def df(self) -> "pd.DataFrame":
         return self._runner.frame(self._ordered, self.columns)
 
+    def arrow(self) -> "pa.Table":
+        """Needs pyarrow."""
+        with needing("pyarrow"):
+            import pyarrow  # noqa: F401
+        return self._runner.arrow(self._ordered, self.columns)
+
+    def pl(self) -> "pl.DataFrame":
+        """Needs Polars and pyarrow."""
+        with needing("polars"):
+            import polars as pl
+        return pl.DataFrame(self.arrow())
+
     def rows(self, limit: int | None = None) -> Iterator[tuple[Any, ...]]:
         """The rows as tuples, read in batches. Finish reading before the next call to sqlnb."""
-        query = self._ordered
-        if limit is not None:
-            query = exp.Select(**{**query.args, "limit": exp.Limit(expression=integer(limit))})
-        return self._runner.stream(query)
+        return self._runner.stream(limited(self._ordered, limit))
 
-    def to_table(self, name: str, replace: bool = False) -> None:
-        self._runner.execute_together(self._statements(name, replace, as_view=False))
+    def to_table(
+        self,
+        name: str,
+        replace: bool = False,
+        *,
+        append: bool = False,
+        key: Sequence[str] | None = None,
+    ) -> None:
+        """Write the rows in one step. `append` adds them to the table, if there is one; with
+        `key` (a row's or a partition's columns) they replace the rows that have the same values.
+        """
+        if replace and (append or key):
+            raise SqlnbError("Give either `replace`, or `append` and `key`.")
+        table = self._destination(name)
+        if append or key:
+            tables.append(self._runner, table, self._build(False), key)
+        else:
+            tables.create(self._runner, table, self._build(False), replace, as_view=False)
 
     def to_view(self, name: str, replace: bool = False) -> None:
         """Save the query itself. It follows the source, and the model when that is retrained."""
-        self._runner.execute_together(self._statements(name, replace, as_view=True))
+        if self._source and not self._source.lasting:
+            raise SqlnbError(f"{self._source.title} would not outlast a view; use `to_table`.")
+        tables.create(
+            self._runner, self._destination(name), self._build(False), replace, as_view=True
+        )
 
-    def to_table_sql(self, name: str, replace: bool = False) -> str:
-        """What `to_table` would run."""
-        return self._script(self._statements(name, replace, as_view=False))
+    def to_file(
+        self, path: str | os.PathLike[str], replace: bool = False, *, spreadsheet: bool = False
+    ) -> list[str]:
+        """Write CSV, Parquet or Excel, by the file's suffix. Returns what it warned of.
 
-    def to_view_sql(self, name: str, replace: bool = False) -> str:
-        """What `to_view` would run."""
-        return self._script(self._statements(name, replace, as_view=True))
-
-    def to_file(self, path: str | os.PathLike[str], replace: bool = False) -> None:
-        """Write CSV or Parquet, by the file's suffix."""
+        CSV has exact values, unless `spreadsheet` guards the cells that would run as formulas.
+        """
         target, source = Path(path).expanduser(), self._source and self._source.path
         if source and source.exists() and target.exists() and target.samefile(source):
             raise SqlnbError(f"{str(path)!r} is the source; write the result to another file.")
-        export.write_file(self._runner, self._ordered, self.columns, target, replace)
+        return warned(
+            export.write_file(
+                self._runner, self._ordered, self.columns, target, replace, spreadsheet
+            )
+        )
 
-    def _script(self, statements: list[Statement]) -> str:
-        return script(in_transaction(statements, self._runner.engine), self._runner.engine)
-
-    def _statements(self, name: str, replace: bool, as_view: bool) -> list[Statement]:
-        engine, table = self._runner.engine, TableName.parse(name)
-        store.check_name(table, engine)
-        if as_view and self._source and not self._source.lasting:
-            raise SqlnbError(f"{self._source.title} would not outlast a view; use `to_table`.")
-        query = self._build(False)
-        steps = _CREATE_VIEW if as_view else engine.create_table
-        if (columns := self._runner.find(table)) is not None:
-            if is_model(columns):
-                raise SqlnbError(f"{name!r} is a model; write the result under another name.")
-            self._check_replace(table, replace, as_view)
-            steps = engine.replace_view if as_view else engine.replace_table
-            refill = engine.refill_view if as_view else engine.refill_table
-            if refill and self._runner.describe(query) == columns:
-                steps = refill
-        return writing.write(steps, table, query, engine)
-
-    def _check_replace(self, table: TableName, replace: bool, as_view: bool) -> None:
-        name, is_view = str(table), self._runner.is_view(table)
-        sort = "view" if is_view else "table"
-        if self._source and str(self._source.table).casefold() == name.casefold():
+    def _destination(self, name: str) -> TableName:
+        table = TableName.parse(name)
+        if self._source and str(self._source.table).casefold() == str(table).casefold():
             raise SqlnbError(f"{name!r} is the source; write the result under another name.")
-        if is_view != as_view:
-            raise SqlnbError(f"{name!r} is already a {sort}; drop it, or choose another name.")
-        if not replace:
-            raise SqlnbError(f"The {sort} {name!r} exists; use `replace`, or choose another name.")
+        return table
+
+    def _repr_html_(self) -> str:
+        rows = list(self.rows(_SHOWN_ROWS + 1))
+        more = f"<p>The first {_SHOWN_ROWS} rows.</p>" * (len(rows) > _SHOWN_ROWS)
+        return html_table(self.columns, rows[:_SHOWN_ROWS]) + more
 
     def __repr__(self) -> str:
         return f"<sqlnb.Query: {', '.join(self.columns)}>"

@@ -4,17 +4,17 @@ import logging
 import re
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 from uuid import uuid4
 
 from sqlnb.compiler import catalog
-from sqlnb.compiler.writing import work_table
+from sqlnb.compiler.writing import spare_name, work_table
 from sqlnb.drivers import Driver, Row
 from sqlnb.errors import DatabaseError, MissingTableError, SqlnbError
 from sqlnb.model_format import is_model
 from sqlnb.schema import Column, TableName
 from sqlnb.stages import render
-from sqlnb.syntax import RESERVED_PREFIX
+from sqlnb.syntax import NULL_TEXT, RESERVED_PREFIX, text
 from sqlnb.template import Sql, Statement, Template
 
 if TYPE_CHECKING:
@@ -29,6 +29,9 @@ _OWN_MESSAGE = re.compile(r"sqlnb: ([^\"]*?[.!])(?:\"|'| SQLSTATE|$)")
 class Runner:
     def __init__(self, driver: Driver) -> None:
         self.driver, self.engine = driver, driver.engine
+        # In a dry run: the statements so far. Only those that fill work tables really run.
+        self.recording: list[Sql | Statement] | None = None
+        self._in_transaction = False
 
     @contextmanager
     def explaining(self, sql: str | None = None) -> Iterator[None]:
@@ -48,47 +51,100 @@ class Runner:
 
     @contextmanager
     def _running(self, sql: Sql | Statement) -> Iterator[str]:
-        text = render(sql, self.engine)
-        _log.debug("%s", text)
-        with self.explaining(text):
-            yield text
+        rendered = render(sql, self.engine)
+        _log.debug("%s", rendered)
+        with self.explaining(rendered):
+            yield rendered
+
+    def _record(self, *statements: Sql | Statement) -> None:
+        if self.recording is not None:
+            self.recording += statements
 
     def execute(self, sql: Sql | Statement) -> None:
-        with self._running(sql) as text:
-            self.driver.execute(text)
+        """Run a statement that changes no table but a work table."""
+        self._record(sql)
+        with self._running(sql) as rendered:
+            self.driver.execute(rendered)
 
-    def execute_together(self, statements: Sequence[Sql | Statement]) -> None:
-        """All or nothing, as far as the engine allows."""
-        with self.explaining(), self.driver.transaction():
+    def write(self, statements: Sequence[Statement]) -> None:
+        """Change the user's database: all or nothing, as far as the engine allows."""
+        with self.transaction():
             for statement in statements:
-                self.execute(statement)
+                (self.execute if self.recording is None else self._record)(statement)
+
+    @contextmanager
+    def transaction(self) -> Iterator[None]:
+        if self._in_transaction:
+            yield
+            return
+        words = [Statement((word,)) for word in self.engine.transaction or ()]
+        self._in_transaction = True
+        try:
+            with self.explaining(), self.driver.transaction():
+                self._record(*words[:1])
+                yield
+                self._record(*words[1:])
+        finally:
+            self._in_transaction = False
+
+    @contextmanager
+    def locking(self, table: TableName) -> Iterator[None]:
+        """A transaction in which no other job writes `table`, where the engine has locks."""
+        lock, unlock = self.engine.lock, self.engine.unlock
+        holes = {"table": table.tree, "key": text(spare_name("lock", table).name)}
+        # A lock that outlives transactions is a name, which needs no table.
+        is_needed = unlock is not None or self.find(table) is not None
+        with self.transaction():
+            if lock and is_needed:
+                self.write([lock(**holes)])
+            try:
+                yield
+            finally:
+                if unlock:
+                    with suppress(SqlnbError):
+                        self.write([unlock(**holes)])
+
+    def measure(self, query: Sql) -> list[Row]:
+        """As `fetch`, for a query that a dry run should show."""
+        self._record(query)
+        return self.fetch(query)
 
     def stream(self, query: Sql) -> Iterator[Row]:
-        with self._running(query) as text:
-            yield from self.driver.rows(text)
+        with self._running(query) as rendered:
+            yield from self.driver.rows(rendered)
 
     def fetch(self, query: Sql) -> list[Row]:
         return list(self.stream(query))
 
     def frame(self, query: Sql, columns: list[str]) -> "pd.DataFrame":
-        with self._running(query) as text:
-            return self.driver.frame(text, columns)
+        with self._running(query) as rendered:
+            return self.driver.frame(rendered, columns)
+
+    def arrow(self, query: Sql, columns: list[str]) -> Any:
+        with self._running(query) as rendered:
+            return self.driver.arrow(rendered, columns)
 
     def describe(self, relation: Sql) -> tuple[Column, ...]:
-        with self._running(_EVERYTHING(relation=relation)) as text:
-            return tuple(self.driver.describe(text))
+        with self._running(_EVERYTHING(relation=relation)) as rendered:
+            return tuple(self.driver.describe(rendered))
 
     def find(self, table: TableName) -> tuple[Column, ...] | None:
         """The columns of a table or view; None if there is none."""
+        if self.surely_lacks(table):
+            return None
         try:
-            with self._running(table.tree) as text:
-                return tuple(self.driver.declared(text))
+            with self._running(table.tree) as rendered:
+                return tuple(self.driver.declared(rendered))
         except MissingTableError:
             return None
 
+    def surely_lacks(self, table: TableName) -> bool:
+        query = self.engine.find_table
+        return query is not None and not self.fetch(catalog.find(query, table))
+
     def is_view(self, table: TableName) -> bool:
         if self.engine.find_view:
-            return bool(self.fetch(catalog.find_view(table, self.engine)))
+            return bool(self.fetch(catalog.find(self.engine.find_view, table)))
         with self.explaining():
             return self.driver.is_view(table)
 
@@ -110,6 +166,10 @@ class Runner:
     @contextmanager
     def workspace(self, purpose: TableName) -> Iterator["Workspace"]:
         """For work toward the table `purpose`."""
+        if abandoned := self.engine.abandoned_work_tables:
+            schema = text(purpose.schema) if purpose.schema else NULL_TEXT
+            for parts in self.fetch(abandoned(schema=schema)):
+                self.execute(self.engine.drop_work_table(table=TableName(parts).tree))
         workspace = Workspace(self, purpose)
         try:
             yield workspace
@@ -130,8 +190,12 @@ class Workspace:
     def save(self, query: Sql) -> Sql:
         engine = self._runner.engine
         table = work_table(self._purpose, uuid4().hex[:12], engine)
+        if engine.claim_work_table:
+            self._runner.execute(engine.claim_work_table(name=text(table.name)))
         self.tables.append(table)
         self._runner.execute(engine.create_work_table(table=table, query=query))
+        if engine.analyse:
+            self._runner.execute(engine.analyse(table=table))
         return table
 
     def drop(self, table: Sql) -> None:

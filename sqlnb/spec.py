@@ -1,11 +1,13 @@
 """Everything about a model that is decided before counting, and frozen afterwards."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, field
-from typing import Literal
+from dataclasses import dataclass, field, replace
+from typing import Literal, NamedTuple, TypeAlias
 
-from sqlnb.kinds import Gaussian, Kind, Pair
+from sqlnb.kinds import Gaussian, Kind, Pair, Text
+from sqlnb.ledger import Ledger
 from sqlnb.schema import Column, Family, TableName
+from sqlnb.template import Sql
 
 
 @dataclass(frozen=True)
@@ -21,9 +23,29 @@ class Feature:
         return isinstance(self.kind, Gaussian)
 
     @property
+    def is_text(self) -> bool:
+        return isinstance(self.kind, Text)
+
+    @property
+    def is_counted(self) -> bool:
+        """Whether each row has one level of it."""
+        return not self.is_gaussian and not self.is_text
+
+    @property
     def inputs(self) -> dict[str, Family]:
         """The source's columns that it reads."""
         return self.kind.inputs if isinstance(self.kind, Pair) else {self.name: self.family}
+
+
+class Threshold(NamedTuple):
+    """Of two classes, predict `label` from this probability up."""
+
+    label: str
+    probability: float
+
+
+# The cost of each (actual, predicted) pair of classes.
+Costs: TypeAlias = Mapping[tuple[str, str], float]
 
 
 @dataclass(frozen=True)
@@ -37,11 +59,25 @@ class Spec:
     ddof: int = 0
     var_smoothing: float = 0.0
     method: str = "classic"
+    decision: Threshold | Costs | None = None  # None: predict the most probable class
 
     @property
     def inputs(self) -> dict[str, Family]:
         """The columns that scoring needs."""
         return {name: family for f in self.features for name, family in f.inputs.items()}
+
+    @property
+    def counting(self) -> dict[str, object]:
+        """How each column is counted. Statistics can be pooled where this is equal."""
+
+        def spelling(family: Family) -> Family:
+            return Family.NUMBER if family is Family.INTEGER else family
+
+        found: dict[str, object] = {self.target.name: (self.method, self.target.family)}
+        for f in self.features:
+            kind = replace(f.kind, frozen=False) if isinstance(f.kind, Text) else f.kind
+            found[f.name] = (kind, spelling(f.family), f.null_level)
+        return found
 
 
 @dataclass(frozen=True)
@@ -51,3 +87,10 @@ class StoredModel:
     table: TableName
     spec: Spec
     classes: Mapping[str, float]  # level text: weight, in order
+    ledger: Ledger = field(default_factory=Ledger)
+    # Where its rows are, if not in `table`: for an older version, or a model under trial.
+    elsewhere: Sql | None = None
+
+    @property
+    def rows(self) -> Sql:
+        return self.elsewhere or self.table.tree

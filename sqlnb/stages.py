@@ -1,6 +1,6 @@
 """A query as named stages that an analyst can read from top to bottom, and its text."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 
 from sqlglot import ErrorLevel, exp
@@ -40,6 +40,9 @@ class Stages:
             exp.CTE(this=query, alias=exp.TableAlias(this=alias), materialized=marking)
         )
         return exp.Table(this=alias)
+
+    def copy(self) -> "Stages":
+        return Stages(self.engine, list(self._ctes))
 
     def finish(self, query: Sql) -> Sql:
         if not self._ctes:
@@ -87,7 +90,26 @@ def _spaced(part: str | Sql, engine: Engine, pretty: bool) -> str:
 
 
 def script(statements: Iterable[Sql | Statement], engine: Engine) -> str:
-    return "\n\n".join(f"{render(statement, engine, pretty=True)};" for statement in statements)
+    def commented(statement: Sql | Statement) -> str:
+        why = statement.why if isinstance(statement, Statement) else None
+        return f"-- {why}\n" * bool(why) + f"{render(statement, engine, pretty=True)};"
+
+    return "\n\n".join(map(commented, statements))
+
+
+@dataclass(frozen=True)
+class Script:
+    """Statements, of which `sql` and `str()` give the text."""
+
+    statements: Sequence[Sql | Statement]
+    engine: Engine
+
+    @property
+    def sql(self) -> str:
+        return script(self.statements, self.engine)
+
+    def __str__(self) -> str:
+        return self.sql
 
 
 def in_transaction(statements: Iterable[Statement], engine: Engine) -> list[Statement]:

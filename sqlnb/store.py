@@ -1,18 +1,19 @@
-"""Model tables: reading, writing and dropping them, and never another table by mistake."""
+"""Model tables: finding, reading and dropping them, and never another table by mistake."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
+from dataclasses import replace
 
-from sqlnb.compiler import writing
+from sqlnb.compiler import history
 from sqlnb.compiler.parameters import header
 from sqlnb.drivers import Row
 from sqlnb.engines import Engine
-from sqlnb.errors import SqlnbError, suggestion
+from sqlnb.errors import DamagedModelError, SqlnbError, suggestion
 from sqlnb.model_format import COLUMNS, Setting, from_settings, is_model
 from sqlnb.runner import Runner
 from sqlnb.schema import TableName
 from sqlnb.spec import StoredModel
 from sqlnb.syntax import RESERVED_PREFIX
-from sqlnb.template import Command, Sql, Statement
+from sqlnb.template import Command, Sql
 
 _DROP_TABLE = Command("DROP TABLE :table")
 _DROP_VIEW = Command("DROP VIEW :table")
@@ -29,22 +30,21 @@ def check_name(table: TableName, engine: Engine) -> None:
         )
 
 
-def check_writable(runner: Runner, table: TableName) -> None:
+def replaceable(runner: Runner, table: TableName) -> StoredModel | None:
+    """The sound model, if any, that writing `table` would replace. Refuses any other table."""
     check_name(table, runner.engine)
     columns = runner.find(table)
-    if columns is not None and not is_model(columns):
+    if columns is None:
+        return None
+    if not is_model(columns):
         raise SqlnbError(
             f"{str(table)!r} is already a table that is not a model, and sqlnb will not replace "
             "it; give the model another name."
         )
-
-
-def write_statements(table: TableName, rows: Sql, engine: Engine) -> list[Statement]:
-    return writing.write(engine.store_model, table, rows, engine)
-
-
-def write(runner: Runner, table: TableName, rows: Sql) -> None:
-    runner.execute_together(write_statements(table, rows, runner.engine))
+    try:
+        return from_rows(table, runner.fetch(header(table.tree)), runner.engine)
+    except DamagedModelError:
+        return None
 
 
 def require(runner: Runner, table: TableName) -> None:
@@ -56,25 +56,59 @@ def require(runner: Runner, table: TableName) -> None:
         raise SqlnbError(f"Table {str(table)!r} is not a model; `models` lists those there are.")
 
 
-def read(runner: Runner, table: TableName) -> StoredModel:
+def read(runner: Runner, table: TableName, version: int | None = None) -> StoredModel:
     require(runner, table)
-    return from_rows(table, runner.fetch(header(table.tree)), runner.engine)
+    model = from_rows(table, runner.fetch(header(table.tree)), runner.engine)
+    if version is None or version == model.ledger.newest.number:
+        return model
+    kept = {v.number: v.entry for v in model.ledger.versions or [model.ledger.newest]}
+    if not (entry := kept.get(version)):
+        raise SqlnbError(
+            f"Model {str(table)!r} has no version {version!r}; `history` lists those it has."
+        )
+    require_entries(runner, table, [entry])
+    rows = history.version(history.table_of(table, runner.engine), entry)
+    return read_from(runner, table, rows)
+
+
+def read_from(runner: Runner, table: TableName, rows: Sql) -> StoredModel:
+    """The model `table`, as `rows` has it."""
+    return replace(from_rows(table, runner.fetch(header(rows)), runner.engine), elsewhere=rows)
 
 
 def from_rows(table: TableName, rows: Sequence[Row], engine: Engine) -> StoredModel:
     records = [dict(zip(COLUMNS, row, strict=True)) for row in rows]
     settings = [
-        Setting(r["setting"], r["value"], r["feature"], r["class"], r["ordinal"])
+        Setting(r["setting"], r["value"], r["feature"], r["class"], r["ordinal"], r["level"])
         for r in records
         if r["kind"] == "setting"
     ]
-    spec = from_settings(settings, table, engine)
+    spec, ledger = from_settings(settings, table, engine)
     priors = sorted((r["ordinal"], r["class"], r["n"]) for r in records if r["kind"] == "prior")
     if len(priors) < 2 or not spec.features:
-        raise SqlnbError(f"Model {str(table)!r} has lost its priors or features; train it again.")
-    return StoredModel(table, spec, {label: n for _, label, n in priors})
+        raise DamagedModelError(
+            f"Model {str(table)!r} has lost its priors or features; train it again."
+        )
+    return StoredModel(table, spec, {label: n for _, label, n in priors}, ledger)
 
 
-def drop_statement(runner: Runner, table: TableName) -> Statement:
+def has_history(runner: Runner, table: TableName) -> bool:
+    return history.is_history(runner.find(history.table_of(table, runner.engine)) or ())
+
+
+def require_entries(runner: Runner, table: TableName, entries: Collection[str]) -> None:
+    companion = history.table_of(table, runner.engine)
+    found = runner.fetch(history.present(companion, entries)) if has_history(runner, table) else []
+    if len(found) < len(entries):
+        raise SqlnbError(
+            f"Table {str(companion)!r} has lost versions or batches that model {str(table)!r} "
+            "needs for this; restore it, or `train` again."
+        )
+
+
+def drop(runner: Runner, table: TableName) -> None:
     require(runner, table)
-    return (_DROP_VIEW if runner.is_view(table) else _DROP_TABLE)(table=table.tree)
+    statements = [(_DROP_VIEW if runner.is_view(table) else _DROP_TABLE)(table=table.tree)]
+    if has_history(runner, table):
+        statements.append(_DROP_TABLE(table=history.table_of(table, runner.engine).tree))
+    runner.write(statements)

@@ -164,3 +164,9 @@ def union_all(queries: Sequence[Sql]) -> Sql:
     for query in queries[1:]:
         tree = exp.Union(this=tree, expression=query, distinct=False)
     return tree
+
+
+def limited(query: Sql, rows: int | None) -> Sql:
+    if rows is None:
+        return query
+    return type(query)(**{**query.args, "limit": exp.Limit(expression=integer(rows))})

@@ -76,6 +76,7 @@ class Statement:
     """Keywords and trees in turn: a statement that sqlglot has no node for."""
 
     parts: tuple[str | Sql, ...]
+    why: str | None = None  # a script puts this above it, as a comment
 
 
 class Command:

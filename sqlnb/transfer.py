@@ -1,7 +1,7 @@
 """A model's rows out of one database and into another, directly or through a JSON file."""
 
 import json
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from math import isfinite
 from pathlib import Path
 from typing import Any
@@ -9,50 +9,50 @@ from typing import Any
 from sqlglot import exp
 
 from sqlnb import store
+from sqlnb.compiler.estimate import reissued
 from sqlnb.compiler.parameters import all_rows, rows_as_constants
 from sqlnb.compiler.statistics import together
-from sqlnb.compiler.writing import ModelScript
 from sqlnb.drivers import Row
 from sqlnb.engines import Engine
 from sqlnb.errors import SqlnbError
 from sqlnb.export import replacing
+from sqlnb.ledger import folded
 from sqlnb.model_format import COLUMNS, FORMAT
-from sqlnb.runner import Runner
+from sqlnb.revision import Change, revising
+from sqlnb.runner import Runner, Workspace
 from sqlnb.schema import TableName
-from sqlnb.syntax import in_batches
+from sqlnb.spec import StoredModel
+from sqlnb.syntax import in_batches, limited
 from sqlnb.template import Sql
 
 _ROWS_A_STATEMENT = 5_000
 _PYTHON_TYPES = {exp.DType.TEXT: (str,), exp.DType.DOUBLE: (int, float), exp.DType.BIGINT: (int,)}
 
 
-def read_rows(runner: Runner, table: TableName) -> list[Row]:
-    store.read(runner, table)
-    return runner.fetch(all_rows(table.tree))
+def read_rows(runner: Runner, model: StoredModel, most: int | None = None) -> list[Row]:
+    return runner.fetch(limited(all_rows(model.rows), most))
 
 
 def write_rows(runner: Runner, table: TableName, rows: Sequence[Row], replace: bool) -> None:
-    _check(runner, table, rows, replace)
+    engine = runner.engine
+    model = store.from_rows(table, rows, engine)
     with runner.workspace(table) as workspace:
-        store.write(runner, table, _staged(rows, workspace.save, runner.engine))
+        unsaved = reissued(model.spec, staged(rows, workspace, engine), engine)
+        with revising(runner, table) as revision:
+            if not replace and runner.find(table) is not None:
+                raise SqlnbError(
+                    f"Model {str(table)!r} exists; use `replace`, or choose another name."
+                )
+            # The statistics of its batches stay behind, in the other history table.
+            ledger = folded([model.ledger], revision.next_number)
+            change = Change("copy", options={"of_version": model.ledger.newest.number})
+            revision.commit(unsaved, change, ledger)
 
 
-def write_rows_script(runner: Runner, table: TableName, rows: Sequence[Row], replace: bool) -> str:
-    _check(runner, table, rows, replace)
-    script = ModelScript(table, runner.engine)
-    return script.finish(_staged(rows, script.save, runner.engine))
-
-
-def _check(runner: Runner, table: TableName, rows: Sequence[Row], replace: bool) -> None:
-    store.check_writable(runner, table)
-    if not replace and runner.find(table) is not None:
-        raise SqlnbError(f"Model {str(table)!r} exists; use `replace`, or choose another name.")
-    store.from_rows(table, rows, runner.engine)
-
-
-def _staged(rows: Sequence[Row], save: Callable[[Sql], Sql], engine: Engine) -> Sql:
+def staged(rows: Sequence[Row], workspace: Workspace, engine: Engine) -> Sql:
+    """A model's rows, in work tables."""
     batches = in_batches(rows, _ROWS_A_STATEMENT)
-    return all_rows(together([save(rows_as_constants(batch, engine)) for batch in batches]))
+    return together([workspace.save(rows_as_constants(batch, engine)) for batch in batches])
 
 
 def write_json(path: Path, table: TableName, rows: Sequence[Row], replace: bool) -> None:

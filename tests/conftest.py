@@ -20,7 +20,9 @@ def pytest_generate_tests(metafunc):
         names = chosen.args if chosen else ENGINES
         if not chosen and not metafunc.definition.get_closest_marker("core"):
             names = [name for name in names if name != "spark"]
-        metafunc.parametrize("db", names, indirect=True)
+        # Under pytest-xdist, one worker runs all of Spark's tests, so that one cluster starts.
+        spark = pytest.param("spark", marks=pytest.mark.xdist_group("spark"))
+        metafunc.parametrize("db", [spark if n == "spark" else n for n in names], indirect=True)
 
 
 @pytest.hookimpl(wrapper=True)

@@ -111,7 +111,15 @@ def test_sql_prints_what_would_run_and_changes_nothing(iris, command):
 def test_show_models_and_drop(iris):
     assert "5.006" in iris("show iris").out
     [listed] = json.loads(iris("models --format json").out)
-    assert listed == {"name": "iris", "target": "Species", "classes": 3, "features": 4, "n": 150}
+    assert listed == {
+        "name": "iris",
+        "version": 1,
+        "method": "classic",
+        "target": "Species",
+        "classes": 3,
+        "features": 4,
+        "n": 150,
+    }
     assert iris("drop iris").status == 0
     assert iris("models --format json").out == "[]\n"
 

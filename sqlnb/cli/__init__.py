@@ -1,14 +1,17 @@
 """The command line: arguments in, one API call, output."""
 
+from collections.abc import Callable
+
 import typer
 
 from sqlnb import __version__
-from sqlnb.cli import evaluate, install, models, predict, train, transfer
+from sqlnb.cli import compile, evaluate, history, install, models, predict, train, transfer, update
+from sqlnb.cli.groups import expanded
 from sqlnb.cli.running import run
 
 app = typer.Typer(
     help="A naive Bayes classifier that lives in the database.",
-    epilog="Exit status: 0 done, 1 an error that you can fix, 2 a wrong call.",
+    epilog="Exit status: 0 done, 1 an error you can fix, 2 a wrong call, 3 a quality gate failed.",
     no_args_is_help=True,
     add_completion=False,
     pretty_exceptions_enable=False,
@@ -16,20 +19,24 @@ app = typer.Typer(
     rich_markup_mode=None,
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
 )
-for command in (
-    train.train,
-    predict.predict,
-    evaluate.evaluate,
-    predict.rules,
-    models.show,
-    models.models,
-    models.drop,
-    transfer.copy,
-    transfer.export,
-    transfer.import_,
-    install.install,
-):
-    app.command(command.__name__.rstrip("_"))(command)
+scripts = typer.Typer(
+    help="Print plain SQL scripts, for any engine.", no_args_is_help=True, rich_markup_mode=None
+)
+app.add_typer(scripts, name="compile")
+_COMMANDS: dict[typer.Typer, list[Callable[..., None]]] = {
+    app: [
+        *(train.train, predict.predict, evaluate.evaluate, train.cross_validate, update.decide),
+        *(predict.explain, predict.rules, models.importance, models.show),
+        *(update.update, update.forget, update.merge, evaluate.check),
+        *(history.history, history.diff, history.rollback, history.prune),
+        *(models.models, models.drop, transfer.copy, transfer.export, transfer.import_),
+        install.install,
+    ],
+    scripts: [compile.train, compile.predict],
+}
+for group, commands in _COMMANDS.items():
+    for command in commands:
+        group.command(command.__name__.rstrip("_").replace("_", "-"))(expanded(command))
 
 
 def _print_version(asked: bool) -> None:

@@ -1,4 +1,4 @@
-"""The `show`, `models` and `drop` commands."""
+"""The `show`, `importance`, `models` and `drop` commands."""
 
 from collections.abc import Iterable, Iterator
 from itertools import groupby
@@ -7,28 +7,22 @@ from typing import Annotated, Any
 import typer
 
 from sqlnb.cli import options as shared
-from sqlnb.cli.options import Format, option
-from sqlnb.cli.output import print_query, print_rows, report, screen_width
-from sqlnb.cli.running import DEFAULT_DB, open_database, tell
+from sqlnb.cli.call import Call
+from sqlnb.cli.destination import Destination
+from sqlnb.cli.options import Format, NameArgument, NameOption, one_name
+from sqlnb.cli.output import print_rows, screen_width
+from sqlnb.cli.running import DEFAULT_DB
 from sqlnb.errors import SqlnbError
 
 _LEVELS_SHOWN = 30
-NameArgument = Annotated[str | None, typer.Argument(metavar="[NAME]", help="The model's table.")]
-NameOption = Annotated[str | None, option("--model", "NAME", "The same, as an option.")]
-
-
-def one_name(name: str | None, model: str | None) -> str:
-    if (name is None) == (model is None):
-        raise typer.BadParameter("Give the model's name, once.")
-    return name or model or ""
 
 
 def show(
+    *,
     name: NameArgument = None,
     model: NameOption = None,
-    db: shared.Db = DEFAULT_DB,
-    format: shared.Formats = Format.TABLE,
-    sql: shared.PrintSql = False,
+    call: Call,
+    version: shared.Version = None,
 ) -> None:
     """Print a model's priors, likelihoods, means and variances.
 
@@ -36,14 +30,12 @@ def show(
     sqlnb show risk
     """
     name = one_name(name, model)
-    with open_database(db, writing=False) as database:
-        stored = database.model(name)
-        if sql:
-            print(f"{stored.show().sql};")
-        elif format is Format.TABLE:
+    with call.open() as database:
+        stored = database.model(name, version)
+        if call.format is Format.TABLE and not call.sql:
             print(stored, *_sections(stored.show().rows()), sep="\n\n")
         else:
-            print_query(stored.show(), format, None)
+            Destination().send(stored.show(), call)
 
 
 def _sections(rows: Iterable[tuple[Any, ...]]) -> Iterator[str]:
@@ -66,12 +58,34 @@ def _sections(rows: Iterable[tuple[Any, ...]]) -> Iterator[str]:
         yield table([title, *classes], lines, width=screen_width(), labels=1) + footer
 
 
-def models(
-    db: shared.Db = DEFAULT_DB, format: shared.Formats = Format.TABLE, sql: shared.PrintSql = False
+def importance(
+    *,
+    name: NameArgument = None,
+    model: NameOption = None,
+    call: Call,
+    levels: Annotated[
+        bool, typer.Option("--levels", help="Each level's weight of evidence.")
+    ] = False,
+    positive: shared.Positive = None,
+    version: shared.Version = None,
+    destination: Destination,
 ) -> None:
+    """Rank a model's features by how much they say about the class.
+
+    \b
+    sqlnb importance risk
+    """
+    name = one_name(name, model)
+    with call.open(writing=destination.writes) as database:
+        destination.send(
+            database.model(name, version).importance(levels=levels, positive=positive), call
+        )
+
+
+def models(*, call: Call) -> None:
     """List the models in the database."""
-    with open_database(db, writing=False, optional=db == DEFAULT_DB) as database:
-        if sql:
+    with call.open(optional=call.db == DEFAULT_DB) as database:
+        if call.sql:
             print(f"{database.models_sql()};")
             return
         rows = []
@@ -79,29 +93,23 @@ def models(
             try:
                 found = model.to_dict()
             except SqlnbError as error:
-                tell(f"Warning: {error}")
+                call.warn([str(error)])
                 continue
             features = sum(column["kind"] != "left out" for column in found["columns"])
-            rows.append([model.name, found["target"], len(found["classes"]), features, found["n"]])
-        print_rows(["name", "target", "classes", "features", "n"], rows, format)
+            sizes = len(found["classes"]), features, found["n"]
+            rows.append([model.name, found["version"], found["method"], found["target"], *sizes])
+        print_rows(
+            ["name", "version", "method", "target", "classes", "features", "n"], rows, call.format
+        )
 
 
-def drop(
-    name: NameArgument = None,
-    model: NameOption = None,
-    db: shared.Db = DEFAULT_DB,
-    format: shared.Formats = Format.TABLE,
-    sql: shared.PrintSql = False,
-) -> None:
-    """Remove a model. Any other table is refused.
+def drop(*, name: NameArgument = None, model: NameOption = None, call: Call) -> None:
+    """Remove a model and its history. Any other table is refused.
 
     \b
     sqlnb drop risk
     """
     name = one_name(name, model)
-    with open_database(db, writing=not sql) as database:
-        if sql:
-            print(database.drop_sql(name))
-            return
+    with call.open(writing=True) as database:
         database.drop(name)
-        report(f"Dropped the model {name!r}.", {"dropped": name}, format)
+    call.done(f"Dropped the model {name!r}.", {"dropped": name})

@@ -1,7 +1,10 @@
 """The arguments that several commands share."""
 
+import json
 from collections.abc import Callable, Iterable
+from dataclasses import dataclass
 from enum import StrEnum
+from pathlib import Path
 from typing import Annotated, Any, TypeVar
 
 import typer
@@ -21,45 +24,91 @@ def option(flag: str, metavar: str, help: str, **more: Any) -> Any:
     return typer.Option(flag, metavar=metavar, help=help, **more)
 
 
-_SOURCE = "A table, a view or a SELECT; on DuckDB also a CSV, Parquet or JSON file."
+_SOURCE = "A table, a view or a SELECT; on DuckDB also a CSV, Parquet, JSON or Excel file."
 SourceArgument = Annotated[str, typer.Argument(metavar="SOURCE", help=_SOURCE)]
 OptionalSource = Annotated[str | None, typer.Argument(metavar="[SOURCE]", help=_SOURCE)]
-Db = Annotated[
-    str, option("--db", "PATH_OR_URL", "The database that holds the models.", envvar="SQLNB_DB")
-]
 ModelName = Annotated[str, option("--model", "NAME", "The model's table.")]
-Formats = Annotated[Format, typer.Option("--format", help="What is printed.")]
-PrintSql = Annotated[bool, typer.Option("--sql", help="Print the SQL, and change nothing.")]
+NameArgument = Annotated[str | None, typer.Argument(metavar="[NAME]", help="The model's table.")]
+NameOption = Annotated[str | None, option("--model", "NAME", "The same, as an option.")]
+Version = Annotated[int | None, option("--version", "N", "Use this version of the model.", min=1)]
 Weight = Annotated[str | None, option("--weight", "COLUMN", "How many rows each row stands for.")]
-
-Into = Annotated[str | None, option("--into", "TABLE", "Write the result into a new table.")]
-View = Annotated[str | None, option("--view", "NAME", "Save the query as a view.")]
-Output = Annotated[str | None, option("--output", "FILE", "Write a .csv or .parquet file.")]
-Replace = Annotated[bool, typer.Option("--replace", help="Replace that table, view or file.")]
 Prefix = Annotated[str, option("--prefix", "TEXT", "Put this before each added column's name.")]
-Limit = Annotated[
-    int | None, option("--limit", "N", "Print only N rows. A table shows 20 by default.", min=0)
+Positive = Annotated[
+    str | None, option("--positive", "CLASS", "Of two classes. [default: the first]")
+]
+Replace = Annotated[bool, typer.Option("--replace", help="Replace what has that name.")]
+Names = list[str] | None
+
+
+def repeatable(flag: str, help: str, metavar: str = "COLUMN") -> Any:
+    return option(flag, metavar, f"{help} Repeatable.")
+
+
+def one_name(name: str | None, model: str | None) -> str:
+    if (name is None) == (model is None):
+        raise typer.BadParameter("Give the model's name, once.")
+    return name or model or ""
+
+
+@dataclass(frozen=True)
+class CsvOptions:
+    delimiter: Annotated[str | None, option("--delimiter", "CHAR", "CSV: between the fields.")] = (
+        None
+    )
+    decimal: Annotated[str | None, option("--decimal", "CHAR", "CSV: '.' or ','.")] = None
+    encoding: Annotated[
+        str | None, option("--encoding", "NAME", "CSV: utf-8, utf-16 or latin-1.")
+    ] = None
+    skip: Annotated[
+        int | None, option("--skip", "N", "CSV, Excel: lines above the header.", min=0)
+    ] = None
+    na: Annotated[Names, repeatable("--na", "CSV, Excel: this means missing.", "TEXT")] = None
+    sheet: Annotated[str | None, option("--sheet", "NAME", "Excel: the sheet to read.")] = None
+
+    def source(self, given: str) -> Any:
+        stated: dict[str, Any] = {k: v for k, v in vars(self).items() if v not in (None, [])}
+        if self.delimiter in (r"\t", "tab"):
+            stated["delimiter"] = "\t"
+        return sqlnb.Csv(given, **stated) if stated else given
+
+
+@dataclass(frozen=True)
+class Limits:
+    max_null_rise: Annotated[
+        float | None, option("--max-null-rise", "X", "Stop if a feature's NULL rate is up by more.")
+    ] = None
+    max_unseen: Annotated[
+        float | None, option("--max-unseen", "X", "Stop if more of a feature's values are new.")
+    ] = None
+    max_psi: Annotated[
+        float | None, option("--max-psi", "X", "Stop if a feature's stability index is higher.")
+    ] = None
+
+
+Check = Annotated[bool, typer.Option("--check", help="Stop where 'sqlnb check' would fail.")]
+Threshold = Annotated[
+    str | None, option("--threshold", "[CLASS=]P", "Of two classes, predict this from P up.")
+]
+Costs = Annotated[
+    str | None, option("--costs", "JSON", 'As {"ACTUAL": {"PREDICTED": COST}}, or a file of that.')
 ]
 
-Delimiter = Annotated[str | None, option("--delimiter", "CHAR", "CSV: between the fields.")]
-DecimalMark = Annotated[str | None, option("--decimal", "CHAR", "CSV: '.' or ','.")]
-Encoding = Annotated[str | None, option("--encoding", "NAME", "CSV: utf-8, utf-16 or latin-1.")]
-Skip = Annotated[int | None, option("--skip", "N", "CSV: lines above the header.", min=0)]
-Na = Annotated[list[str] | None, option("--na", "TEXT", "CSV: this means missing. Repeatable.")]
+
+def threshold_of(given: str | None) -> Any:
+    if given is None:
+        return None
+    found = pairs("--threshold", [given if "=" in given else f"={given}"], float)
+    return found if "=" in given else found[""]
 
 
-def csv_source(
-    source: str,
-    delimiter: str | None,
-    decimal: str | None,
-    encoding: str | None,
-    skip: int | None,
-    na: list[str] | None,
-) -> Any:
-    if (delimiter, decimal, encoding, skip) == (None,) * 4 and not na:
-        return source
-    delimiter = "\t" if delimiter in (r"\t", "tab") else delimiter
-    return sqlnb.Csv(source, delimiter, decimal, encoding or "utf-8", skip, na or ())
+def costs_of(given: str | None) -> Any:
+    if given is None:
+        return None
+    try:
+        return json.loads(given if given.lstrip().startswith("{") else Path(given).read_bytes())
+    except (OSError, ValueError) as error:
+        message = f"This is neither JSON nor a JSON file ({error})."
+        raise typer.BadParameter(message, param_hint="--costs") from None
 
 
 def pairs(flag: str, items: Iterable[str], parse: Callable[[str], _T]) -> dict[str, _T]:

@@ -4,13 +4,10 @@ import json
 import shutil
 import sys
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
 from decimal import Decimal
 from itertools import chain, islice
 from math import isfinite
 from typing import TYPE_CHECKING, Any
-
-import typer
 
 from sqlnb.cli.options import Format
 from sqlnb.cli.running import progress, tell
@@ -39,7 +36,9 @@ def _key(value: Any) -> str:
     return str(value).lower() if isinstance(value, bool) else str(value)
 
 
-def print_rows(header: Sequence[str], rows: Iterable[Sequence[Any]], format: Format) -> None:
+def print_rows(
+    header: Sequence[str], rows: Iterable[Sequence[Any]], format: Format, spreadsheet: bool = False
+) -> None:
     # The first row is read first, so that a query that fails prints nothing.
     remaining = iter(rows)
     first = list(islice(remaining, 1))
@@ -47,7 +46,8 @@ def print_rows(header: Sequence[str], rows: Iterable[Sequence[Any]], format: For
     if format is Format.CSV:
         from sqlnb.export import write_csv
 
-        write_csv(sys.stdout, header, rows)
+        for note in write_csv(sys.stdout, header, rows, spreadsheet=spreadsheet):
+            tell(f"Warning: {note}")
     elif format is Format.JSON:
         sys.stdout.write("[")
         for i, row in enumerate(rows):
@@ -63,64 +63,14 @@ def screen_width() -> int | None:
     return shutil.get_terminal_size().columns if sys.stdout.isatty() else None
 
 
-def print_query(query: "Query", format: Format, limit: int | None) -> None:
+def print_query(
+    query: "Query", format: Format, limit: int | None, spreadsheet: bool = False
+) -> None:
     if format is not Format.TABLE or limit is not None:
-        print_rows(query.columns, query.rows(limit), format)
+        print_rows(query.columns, query.rows(limit), format, spreadsheet)
         return
     with progress("Working"):
         rows = list(query.rows(_PREVIEW_ROWS + 1))
     print_rows(query.columns, rows[:_PREVIEW_ROWS], format)
     if len(rows) > _PREVIEW_ROWS:
         tell(f"The first {_PREVIEW_ROWS} rows. For all, use --format csv, --output or --into.")
-
-
-@dataclass(frozen=True)
-class Destination:
-    """Where a query's rows go."""
-
-    into: str | None
-    view: str | None
-    output: str | None
-    replace: bool
-    sql: bool
-    format: Format
-    limit: int | None
-
-    def __post_init__(self) -> None:
-        places = sum(place is not None for place in (self.into, self.view, self.output))
-        if places > 1:
-            raise typer.BadParameter("Give only one of --into, --view and --output.")
-        if places and self.limit is not None:
-            raise typer.BadParameter("--limit is for printed rows; put a LIMIT in the source.")
-
-    @property
-    def writes(self) -> bool:
-        return not self.sql and (self.into is not None or self.view is not None)
-
-    def send(self, query: "Query") -> None:
-        places = [
-            ("table", self.into, query.to_table, query.to_table_sql),
-            ("view", self.view, query.to_view, query.to_view_sql),
-            ("file", self.output, query.to_file, lambda *_: f"{query.sql};"),
-        ]
-        for sort, name, write, as_sql in places:
-            if name is None:
-                continue
-            if self.sql:
-                print(as_sql(name, self.replace))
-                return
-            with progress(f"Writing the {sort}"):
-                write(name, self.replace)
-            report(f"Wrote the {sort} {name!r}.", {sort: name}, self.format)
-            return
-        if self.sql:
-            print(f"{query.sql};")
-        else:
-            print_query(query, self.format, self.limit)
-
-
-def report(sentence: str, facts: dict[str, Any], format: Format) -> None:
-    """Say that something was done, and for a log give the facts too."""
-    tell(sentence)
-    if format is Format.JSON:
-        print(to_json(facts))

@@ -1,42 +1,48 @@
-"""The `predict` and `rules` commands."""
+"""The `predict`, `explain` and `rules` commands."""
 
 from collections.abc import Collection
-from typing import Annotated
+from dataclasses import dataclass
+from typing import Annotated, Any
 
 import typer
 
+import sqlnb
 from sqlnb.cli import options as shared
-from sqlnb.cli.options import Format, csv_source, option
-from sqlnb.cli.output import Destination
-from sqlnb.cli.running import DEFAULT_DB, open_database
+from sqlnb.cli.call import Call
+from sqlnb.cli.destination import Destination
+from sqlnb.cli.options import CsvOptions, Format, Limits, Names, option, repeatable
+
+Row = Annotated[
+    Names, option("--row", "COLUMN=VALUE", "One typed row: once for each feature. COLUMN= is NULL.")
+]
+
+
+@dataclass(frozen=True)
+class Columns:
+    keep: Annotated[Names, repeatable("--keep", "Keep this column, not all.")] = None
+    log: Annotated[bool, typer.Option("--log", help="Add each class's log-posterior.")] = False
+    top: Annotated[int | None, option("--top", "K", "The K best classes, as rows.", min=1)] = None
+    reasons: Annotated[
+        int, option("--reasons", "K", "Add the K features that counted most.", min=0)
+    ] = 0
+    prefix: shared.Prefix = ""
 
 
 def predict(
-    model: shared.ModelName,
+    *,
     source: shared.OptionalSource = None,
-    db: shared.Db = DEFAULT_DB,
-    row: Annotated[
-        list[str] | None,
-        option("--row", "COLUMN=VALUE", "Score one row: once for each feature. COLUMN= is NULL."),
-    ] = None,
-    keep: Annotated[
-        list[str] | None, option("--keep", "COLUMN", "Keep this column, not all. Repeatable.")
-    ] = None,
-    log: Annotated[bool, typer.Option("--log", help="Add each class's log-posterior.")] = False,
-    top: Annotated[int | None, option("--top", "K", "The K best classes, as rows.", min=1)] = None,
-    prefix: shared.Prefix = "",
-    into: shared.Into = None,
-    view: shared.View = None,
-    output: shared.Output = None,
-    replace: shared.Replace = False,
-    limit: shared.Limit = None,
-    format: shared.Formats = Format.TABLE,
-    sql: shared.PrintSql = False,
-    delimiter: shared.Delimiter = None,
-    decimal: shared.DecimalMark = None,
-    encoding: shared.Encoding = None,
-    skip: shared.Skip = None,
-    na: shared.Na = None,
+    model: shared.ModelName,
+    call: Call,
+    row: Row = None,
+    columns: Columns,
+    version: shared.Version = None,
+    with_version: Annotated[
+        bool, typer.Option("--with-version", help="Add model_version.")
+    ] = False,
+    destination: Destination,
+    check: shared.Check = False,
+    limits: Limits,
+    csv: CsvOptions,
 ) -> None:
     """Score rows: the predicted class, and each class's probability.
 
@@ -44,16 +50,57 @@ def predict(
     sqlnb predict applications --model risk --keep loan_id --into scores
     sqlnb predict --model risk --row amount=5000 --row purpose=car
     """
+    _require_one(source, row)
+    with call.open(writing=destination.writes) as database:
+        stored = database.model(model, version)
+        rows = _rows(stored, source, row, csv)
+        query = stored.predict(
+            rows, with_version=with_version, check=check, **vars(columns), **vars(limits)
+        )
+        destination.send(query, call)
+
+
+def explain(
+    *,
+    source: shared.OptionalSource = None,
+    model: shared.ModelName,
+    call: Call,
+    row: Row = None,
+    keep: Annotated[
+        Names, repeatable("--keep", "Keep this column, in place of row_number.")
+    ] = None,
+    prefix: shared.Prefix = "",
+    version: shared.Version = None,
+    destination: Destination,
+    csv: CsvOptions,
+) -> None:
+    """List what each value adds to each class. One row is drawn as bars.
+
+    \b
+    sqlnb explain "SELECT * FROM applications WHERE loan_id = 17" --model risk
+    sqlnb explain applications --model risk --keep loan_id --into why
+    """
+    _require_one(source, row)
+    with call.open(writing=destination.writes) as database:
+        stored = database.model(model, version)
+        rows = _rows(stored, source, row, csv)
+        query = stored.explain(rows, keep, prefix=prefix)
+        is_drawn = call.format is Format.TABLE and not call.sql and destination == Destination()
+        if is_drawn and len(top := list(stored.predict(rows, keep=[]).rows(2))) == 1:
+            from sqlnb.cli.bars import draw
+
+            print(draw([line[-5:] for line in query.rows()], stored.classes, top[0]))
+        else:
+            destination.send(query, call)
+
+
+def _require_one(source: str | None, row: Names) -> None:
     if (source is None) == (not row):
         raise typer.BadParameter("Give either a SOURCE or --row.")
-    destination = Destination(into, view, output, replace, sql, format, limit)
-    with open_database(db, writing=destination.writes) as database:
-        stored = database.model(model)
-        if source is None:
-            rows = _typed_row(row or [], stored.features)
-        else:
-            rows = csv_source(source, delimiter, decimal, encoding, skip, na)
-        destination.send(stored.predict(rows, keep, log=log, top=top, prefix=prefix))
+
+
+def _rows(model: "sqlnb.Model", source: str | None, row: Names, csv: CsvOptions) -> Any:
+    return _typed_row(row or [], model.features) if source is None else csv.source(source)
 
 
 def _typed_row(items: list[str], features: Collection[str]) -> dict[str, str | None]:
@@ -70,29 +117,21 @@ def _typed_row(items: list[str], features: Collection[str]) -> dict[str, str | N
 
 
 def rules(
+    *,
     source: shared.SourceArgument,
     model: shared.ModelName,
-    db: shared.Db = DEFAULT_DB,
+    call: Call,
     prefix: shared.Prefix = "",
-    into: shared.Into = None,
-    view: shared.View = None,
-    output: shared.Output = None,
-    replace: shared.Replace = False,
-    limit: shared.Limit = None,
-    format: shared.Formats = Format.TABLE,
-    sql: shared.PrintSql = False,
-    delimiter: shared.Delimiter = None,
-    decimal: shared.DecimalMark = None,
-    encoding: shared.Encoding = None,
-    skip: shared.Skip = None,
-    na: shared.Na = None,
+    version: shared.Version = None,
+    destination: Destination,
+    csv: CsvOptions,
 ) -> None:
     """List each combination of feature values with its probabilities.
 
     \b
     sqlnb rules loans --model risk
     """
-    destination = Destination(into, view, output, replace, sql, format, limit)
-    rows = csv_source(source, delimiter, decimal, encoding, skip, na)
-    with open_database(db, writing=destination.writes) as database:
-        destination.send(database.model(model).rules(rows, prefix=prefix))
+    with call.open(writing=destination.writes) as database:
+        destination.send(
+            database.model(model, version).rules(csv.source(source), prefix=prefix), call
+        )

@@ -12,16 +12,28 @@ from typing import TYPE_CHECKING, Any
 import typer
 
 import sqlnb
-from sqlnb.errors import SqlnbError, SqlnbWarning, without_passwords
+from sqlnb.errors import GateError, SqlnbError, SqlnbWarning, without_passwords
 
 if TYPE_CHECKING:
     from sqlnb.progress import Progress
 
 DEFAULT_DB = "sqlnb.duckdb"
+_GATE_FAILED = 3
 _INTERRUPTED = 130
 # Messages put the names of Python's arguments and methods in backticks.
-_COMMANDS = {"predict", "models", "train"}
-_RENAMED = {"to_table": "--into"}
+_COMMANDS = {
+    "predict",
+    "models",
+    "train",
+    "history",
+    "rollback",
+    "decide",
+    "forget",
+    "drop",
+    "explain",
+    "copy",
+}
+_RENAMED = {"to_table": "--into", "columns": "--column", "classes": "--class"}
 
 
 def run(command: Callable[[], Any]) -> None:
@@ -35,7 +47,7 @@ def run(command: Callable[[], Any]) -> None:
             status = command()
     except SqlnbError as error:
         tell(f"Error: {error}")
-        status = 1
+        status = _GATE_FAILED if isinstance(error, GateError) else 1
     except typer.TyperException as error:
         # A wrong call is quoted back, and may be a URL in the wrong place.
         wrong_call: Any = error
@@ -70,7 +82,9 @@ def tell(message: str) -> None:
 def open_database(db: str, *, writing: bool, optional: bool = False) -> "sqlnb.Database":
     """Reading takes no write lock. Only a command that needs no model may find no file there."""
     if db == ":memory:" or "://" in db or os.path.exists(os.path.expanduser(db)):
-        return sqlnb.connect(db, read_only=not writing)
+        # On a server, a read-only session could not even make a temporary table.
+        is_file = "://" not in db or db.startswith(("duckdb", "sqlite"))
+        return sqlnb.connect(db, read_only=is_file and not writing)
     if not optional:
         raise SqlnbError(f"There is no database {db!r}; give its path with `db`, or `train` first.")
     return sqlnb.connect(db if writing else None)

@@ -21,8 +21,7 @@ def tables(engine: Engine) -> Sql:
     return _TABLES(catalog=engine.catalog(), model_columns=columns, width=integer(len(columns)))
 
 
-def find_view(name: TableName, engine: Engine) -> Sql:
-    assert engine.find_view is not None
-    return engine.find_view(
-        name=text(name.name), schema=text(name.schema) if name.schema else NULL_TEXT
-    )
+def find(query: Template, name: TableName) -> Sql:
+    """An engine's `find_view` or `find_table`, filled in."""
+    *_, catalog, schema, table = NULL_TEXT, NULL_TEXT, *map(text, name.parts)
+    return query(name=table, schema=schema, catalog=catalog)

@@ -1,14 +1,16 @@
 """The query that turns statistics into the rows of a model table."""
 
 from collections.abc import Mapping
+from dataclasses import dataclass
 
 from sqlglot import exp
 
 from sqlnb.compiler.parameters import all_rows
 from sqlnb.compiler.reshape import constant_rows
 from sqlnb.engines import Engine
-from sqlnb.kinds import categorical, gaussian
-from sqlnb.model_format import COLUMNS, to_settings
+from sqlnb.kinds import Text, categorical, gaussian
+from sqlnb.ledger import Ledger
+from sqlnb.model_format import COLUMNS, ledger_settings, to_settings
 from sqlnb.schema import Family
 from sqlnb.spec import Spec
 from sqlnb.stages import Stages
@@ -37,9 +39,30 @@ _CLASSES = Template("""
     WHERE s.kind = 'prior'
 """)
 _SELECT = Template("SELECT :columns FROM :stage AS s")
+_WEIGHTS_OF = Template("SELECT m.* FROM :model AS m WHERE m.kind <> 'setting'")
 
 
-def model_rows(spec: Spec, statistics: Sql, stages: Stages) -> Sql:
+@dataclass(frozen=True)
+class Unsaved:
+    """A model whose rows are still a query."""
+
+    spec: Spec
+    _stages: Stages
+    _parts: list[Sql]
+
+    def rows(self, ledger: Ledger | None = None) -> Sql:
+        """The rows of its table."""
+        stages = self._stages.copy()
+        settings = _settings(self.spec, ledger or Ledger(), stages.engine)
+        names = "feature level class ordinal setting value"
+        typed = {name: cast(ref("s", name), COLUMNS[name]) for name in names.split()}
+        table = stages.add("settings", settings, "How the model was made")
+        parts = [*self._parts, _part(table, "", kind=text("setting"), **typed)]
+        return stages.finish(all_rows(stages.add("model", union_all(parts))))
+
+
+def estimated(spec: Spec, statistics: Sql, engine: Engine) -> Unsaved:
+    stages = Stages(engine)
     labelled = _LABELLED(statistics=statistics, left_out=among(ref("s", "feature"), spec.left_out))
     statistics = stages.add("statistics", labelled, "Unsmoothed, from the rows with a label")
     classes = stages.add("classes", _classes(spec, statistics, stages.engine), "The priors")
@@ -52,26 +75,29 @@ def model_rows(spec: Spec, statistics: Sql, stages: Stages) -> Sql:
         peak = gaussian.log_weight(ref("s", "variance"))
         names = "feature class n mean variance m2"
         parts.append(_part(stage, names, kind=text("gaussian"), log_weight=peak))
-    if not all(feature.is_gaussian for feature in spec.features):
+    if any(feature.is_counted for feature in spec.features):
         stage = categorical.estimate(stages, statistics, classes, spec.alpha)
         parts.append(_part(stage, "kind feature level class n probability", **weight))
-    return _with_settings(spec, parts, stages)
+    # All of a model's text columns share one variant and one limit on words.
+    if words := next((f.kind for f in spec.features if isinstance(f.kind, Text)), None):
+        stage = words.estimate(stages, statistics, classes, spec.alpha)
+        parts.append(
+            _part(stage, "feature level class n probability log_weight", kind=text("text"))
+        )
+    return Unsaved(spec, stages, parts)
 
 
-def fitted_rows(spec: Spec, weights: Sql, stages: Stages) -> Sql:
+def fitted(spec: Spec, weights: Sql, engine: Engine) -> Unsaved:
     """A model whose weights were fitted and not counted. `weights` has a row for each class's
     prior and for each level and class, with the columns named here.
     """
     names = "kind feature level class n probability log_weight ordinal"
-    return _with_settings(spec, [_part(weights, names)], stages)
+    return Unsaved(spec, Stages(engine), [_part(weights, names)])
 
 
-def _with_settings(spec: Spec, parts: list[Sql], stages: Stages) -> Sql:
-    settings = stages.add("settings", _settings(spec, stages.engine), "How the model was made")
-    names = "feature class ordinal setting value"
-    typed = {name: cast(ref("s", name), COLUMNS[name]) for name in names.split()}
-    parts = [*parts, _part(settings, "", kind=text("setting"), **typed)]
-    return stages.finish(all_rows(stages.add("model", union_all(parts))))
+def reissued(spec: Spec, model: Sql, engine: Engine) -> Unsaved:
+    """The weights in a model's rows as they are, under new settings."""
+    return Unsaved(spec, Stages(engine), [_part(_WEIGHTS_OF(model=model), " ".join(COLUMNS))])
 
 
 def _classes(spec: Spec, statistics: Sql, engine: Engine) -> Sql:
@@ -88,9 +114,10 @@ def _classes(spec: Spec, statistics: Sql, engine: Engine) -> Sql:
     return _CLASSES(statistics=statistics, share=share, order=order)
 
 
-def _settings(spec: Spec, engine: Engine) -> Sql:
-    names = ("setting", "value", "feature", "class", "ordinal")
-    rows = [dict(zip(names, map(literal, row), strict=True)) for row in to_settings(spec, engine)]
+def _settings(spec: Spec, ledger: Ledger, engine: Engine) -> Sql:
+    names = ("setting", "value", "feature", "class", "ordinal", "level")
+    settings = (*to_settings(spec, engine), *ledger_settings(ledger))
+    rows = [dict(zip(names, map(literal, row), strict=True)) for row in settings]
     return constant_rows(rows, engine)
 
 

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 
 from sqlglot import exp
 
+from sqlnb.compiler import curves
 from sqlnb.compiler.posterior import posterior
 from sqlnb.compiler.reshape import unpivot
 from sqlnb.compiler.scoring.inputs import Inputs
@@ -102,6 +103,16 @@ class Truth:
         return {"actual": self.label(self.actual, engine), "weight": weight}
 
 
+@dataclass(frozen=True)
+class Ranking:
+    """What to find from the order of the probabilities."""
+
+    classes: Sequence[str]  # those that get an AUC
+    curves: bool = False
+    # Of one class: what predicting it adds to the cost of its own rows, and of the others.
+    margins: tuple[float, float] | None = None
+
+
 def distinct_labels(truth: Truth, columns: Sequence[Column], most: int, engine: Engine) -> Sql:
     rows = [{"label": ref("w", f"label_{i}")} for i in range(len(columns))]
     labels = _FROM_SOURCE(
@@ -116,10 +127,10 @@ def evaluate_model(
     model: StoredModel,
     values: Mapping[str, Sql],
     truth: Truth,
-    ranked: Sequence[str],
+    ranked: Ranking,
     engine: Engine,
 ) -> Sql:
-    """Rows as `_summarise` describes. `ranked` names the classes to find an AUC for."""
+    """Rows as `_summarise` describes."""
     stages = Stages(engine)
     scored = posterior(stages, model, Inputs(truth.source.relation, values, truth.columns(engine)))
     labels = {level: stored_level(text(level), truth.family, engine) for level in model.classes}
@@ -135,7 +146,7 @@ def evaluate_table(
     truth: Truth,
     predicted: Column,
     probabilities: Mapping[str, Column],
-    ranked: Sequence[str],
+    ranked: Ranking,
     engine: Engine,
 ) -> Sql:
     """As `evaluate_model`, for predictions already made. `probabilities` may be empty."""
@@ -151,11 +162,10 @@ def evaluate_table(
     return _summarise(Stages(engine), outcomes, labels, ranked)
 
 
-def _summarise(
-    stages: Stages, outcomes: Sql, labels: Mapping[str, Sql], ranked: Sequence[str]
-) -> Sql:
+def _summarise(stages: Stages, outcomes: Sql, labels: Mapping[str, Sql], ranked: Ranking) -> Sql:
     """('cell', actual, predicted, weight, log loss, squared error, rows with no probability)
-    for each cell of the confusion matrix, and ('auc', class, NULL, its AUC, ...) for `ranked`.
+    for each cell of the confusion matrix, and ('auc', class, NULL, its AUC, ...) for `ranked`,
+    with those of `compiler.curves` if it asks for them.
     """
     outcomes = stages.add(
         "outcomes", outcomes, "Each row's truth and prediction", once=bool(labels)
@@ -181,10 +191,15 @@ def _summarise(
     rows = [
         {"class": label, "p": ref("w", f"p_{c}")}
         for c, (level, label) in enumerate(labels.items(), 1)
-        if level in ranked
+        if level in ranked.classes
     ]
     by_class = unpivot(outcomes, carried("w", ["actual", "weight"]), rows, stages.engine)
     why = "For AUC: the chance that a row of the class outranks a row of another"
     thresholds = stages.add("thresholds", _THRESHOLDS(by_class=by_class), why)
     auc = _AUC(thresholds=thresholds, no_text=NULL_TEXT, no_number=NULL_DOUBLE)
-    return stages.finish(union_all([cells, auc]))
+    parts = [cells, auc]
+    if ranked.curves or ranked.margins:
+        above = curves.above(stages, thresholds)
+        parts += [curves.points(above), curves.calibration(thresholds)] * ranked.curves
+        parts += [curves.cheapest(above, *ranked.margins)] if ranked.margins else []
+    return stages.finish(union_all(parts))

@@ -1,6 +1,6 @@
 """Queries that read a model table for people and for Python."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from typing import Any
 
 from sqlglot import exp
@@ -47,26 +47,33 @@ def parameters(model: StoredModel) -> Sql:
         for feature in model.spec.features
         if isinstance(feature.kind, Binned)
     ]
-    return _PARAMETERS(model=model.table.tree, level_order=[case(bins), level] if bins else [level])
+    return _PARAMETERS(model=model.rows, level_order=[case(bins), level] if bins else [level])
 
 
 def all_rows(table: Sql) -> Sql:
     return _ALL_ROWS(columns=carried("m", COLUMNS), model=table)
 
 
-def rows_as_constants(rows: Sequence[Sequence[Any]], engine: Engine) -> Sql:
+def rows_as_constants(
+    rows: Sequence[Sequence[Any]], engine: Engine, names: Collection[str] = COLUMNS
+) -> Sql:
     """A query that gives these rows of a model table."""
 
     def value(given: Any, to: exp.DType) -> Sql:
         return literal(float(given) if given is not None and to is exp.DType.DOUBLE else given)
 
     constants = [
-        {name: value(given, to) for (name, to), given in zip(COLUMNS.items(), row, strict=True)}
+        {
+            name: value(given, to)
+            for (name, to), given in zip(COLUMNS.items(), row, strict=True)
+            if name in names
+        }
         for row in rows
     ]
     typed = [
         named(engine.exact(x=x) if to is exp.DType.TEXT else x, name)
         for name, to in COLUMNS.items()
+        if name in names
         for x in [cast(ref("m", name), to)]
     ]
     return _SELECT(columns=typed, rows=constant_rows(constants, engine))

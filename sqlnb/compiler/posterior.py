@@ -1,7 +1,7 @@
 """Log scores into probabilities and a predicted class."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from sqlglot import exp
 
@@ -9,7 +9,7 @@ from sqlnb.compiler.scoring import scores
 from sqlnb.compiler.scoring.inputs import Inputs
 from sqlnb.engines import Engine
 from sqlnb.kinds.categorical import RULED_OUT
-from sqlnb.spec import StoredModel
+from sqlnb.spec import StoredModel, Threshold
 from sqlnb.stages import Stages
 from sqlnb.syntax import case, double, in_batches, named, ref, total
 from sqlnb.template import Sql, Template
@@ -23,6 +23,8 @@ _GAP = Template(":score - :best")
 _SHARE = Template(":odds / :total")
 _LOG_SHARE = Template(":score - :best - LN(:total)")
 _IS_BEST = Template(":score - :best >= :tie")
+_PASSES = Template("CASE WHEN :p >= :limit_ THEN :yes WHEN :p < :limit_ THEN :no END")
+_TIMES = Template(":p * :x")
 
 
 @dataclass(frozen=True)
@@ -35,15 +37,20 @@ class Posterior:
     stage: Sql
     classes: range
     row: str = "s"
+    # Whether the stage has each class's `merit_`, which then decides in place of its score.
+    has_rule: bool = False
+    terms: Sql | None = None  # as in `Scores`
 
     def choose(self, results: Sequence[Sql]) -> Sql:
         """The result that stands at the predicted class's position."""
-        best, tie = ref(self.row, "best"), double(-TIE)
-        tests = (_IS_BEST(score=self._score(c), best=best, tie=tie) for c in self.classes)
-        return case(zip(tests, results, strict=True))
+        measure, most = ("merit", "most") if self.has_rule else ("score", "best")
+        values = [ref(self.row, f"{measure}_{c}") for c in self.classes]
+        return first_best(values, ref(self.row, most), results)
 
     def probability(self, c: int | None = None) -> Sql:
         """Of class number `c`, or of the prediction."""
+        if c is None and self.has_rule:
+            return self.choose([self.probability(c) for c in self.classes])
         odds = double(1) if c is None else ref(self.row, f"odds_{c}")
         return _SHARE(odds=odds, total=ref(self.row, "total"))
 
@@ -51,7 +58,7 @@ class Posterior:
         """NULL for a class that is ruled out, as not every engine has -infinity."""
         score = self._score(c)
         log = _LOG_SHARE(score=score, best=ref(self.row, "best"), total=ref(self.row, "total"))
-        return _if_possible(score, log)
+        return if_possible(score, log)
 
     def gap(self, c: int) -> Sql:
         """The class's log score less the best one."""
@@ -63,9 +70,10 @@ class Posterior:
 
 def posterior(stages: Stages, model: StoredModel, inputs: Inputs) -> Posterior:
     engine = stages.engine
-    result = Posterior(scores(stages, model, inputs), range(1, len(model.classes) + 1))
-    best = _greatest([ref("s", f"score_{c}") for c in result.classes], engine)
-    query = _EXTEND(columns=named(_if_possible(best, best), "best"), stage=result.stage)
+    scored = scores(stages, model, inputs)
+    result = Posterior(scored.stage, range(1, len(model.classes) + 1), terms=scored.terms)
+    best = greatest([ref("s", f"score_{c}") for c in result.classes], engine)
+    query = _EXTEND(columns=named(if_possible(best, best), "best"), stage=result.stage)
     stage = stages.add(
         "best", query, "The best score; NULL if every class is ruled out", costly=True
     )
@@ -75,19 +83,49 @@ def posterior(stages: Stages, model: StoredModel, inputs: Inputs) -> Posterior:
         "odds", query, "Relative to the best, so that the sum is never zero", costly=True
     )
     summed = named(total([ref("s", f"odds_{c}") for c in result.classes]), "total")
-    return Posterior(
-        stages.add("posterior", _EXTEND(columns=summed, stage=stage), costly=True), result.classes
-    )
+    stage = stages.add("posterior", _EXTEND(columns=summed, stage=stage), costly=True)
+    if model.spec.decision is None:
+        return replace(result, stage=stage)
+    merits = {f"merit_{c}": x for c, x in zip(result.classes, _merits(model, result), strict=True)}
+    query = _EXTEND(columns=[named(x, name) for name, x in merits.items()], stage=stage)
+    stage = stages.add("merits", query, "The decision rule: the greatest merit wins", costly=True)
+    most = named(greatest([ref("s", name) for name in merits], engine), "most")
+    stage = stages.add("decision", _EXTEND(columns=most, stage=stage), costly=True)
+    return replace(result, stage=stage, has_rule=True)
 
 
-def _if_possible(score: Sql, value: Sql) -> Sql:
+def _merits(model: StoredModel, scored: Posterior) -> list[Sql]:
+    rule = model.spec.decision
+    shares = {label: scored.probability(c) for c, label in enumerate(model.classes, 1)}
+    if isinstance(rule, Threshold):
+        p, limit = shares[rule.label], double(rule.probability - TIE)
+        return [
+            _PASSES(
+                p=p, limit_=limit, yes=double(label == rule.label), no=double(label != rule.label)
+            )
+            for label in shares
+        ]
+    assert rule is not None
+    return [
+        total([_TIMES(p=p, x=double(-rule[actual, predicted])) for actual, p in shares.items()])
+        for predicted in shares
+    ]
+
+
+def first_best(values: Sequence[Sql], best: Sql, results: Sequence[Sql]) -> Sql:
+    """The result that goes with the first value to tie with `best`."""
+    tests = (_IS_BEST(score=value, best=best, tie=double(-TIE)) for value in values)
+    return case(zip(tests, results, strict=True))
+
+
+def if_possible(score: Sql, value: Sql) -> Sql:
     return _IF_POSSIBLE(score=score, ruled_out=double(RULED_OUT / 10), value=value)
 
 
-def _greatest(values: Sequence[Sql], engine: Engine) -> Sql:
+def greatest(values: Sequence[Sql], engine: Engine) -> Sql:
     if len(values) == 1:
         return values[0]
     # SQLite allows a function 127 arguments.
     if len(values) > 100:
-        return _greatest([_greatest(batch, engine) for batch in in_batches(values, 100)], engine)
+        return greatest([greatest(batch, engine) for batch in in_batches(values, 100)], engine)
     return exp.Anonymous(this=engine.greatest, expressions=list(values))

@@ -5,10 +5,13 @@ from dataclasses import dataclass, replace
 
 from sqlnb.compiler.outputs import class_columns, result_names, select_list
 from sqlnb.compiler.posterior import TIE, Posterior, posterior
+from sqlnb.compiler.reasons import with_reasons
 from sqlnb.compiler.reshape import unpivot
 from sqlnb.compiler.scoring.inputs import Inputs
 from sqlnb.engines import Engine
+from sqlnb.errors import SqlnbError, check_whole
 from sqlnb.labels import label_literal
+from sqlnb.limits import MAX_REASONS
 from sqlnb.schema import Column
 from sqlnb.spec import StoredModel
 from sqlnb.stages import Stages
@@ -29,6 +32,9 @@ _RANKED = Template("""
 _TOP = Template("""
     SELECT r.* FROM :ranked AS r WHERE r.place <= :top AND (r.gap IS NOT NULL OR r.place = 1)
 """)
+_VERSION = Template("""
+    (SELECT COALESCE(MAX(m.ordinal), 1) FROM :model AS m WHERE m.setting = 'version')
+""")
 _IF_SCORED = Template("CASE WHEN s.gap IS NOT NULL THEN :value END")
 
 
@@ -43,6 +49,17 @@ class Prediction:
     prefix: str = ""
     log: bool = False
     top: int | None = None
+    with_version: bool = False
+    reasons: int = 0
+
+    def __post_init__(self) -> None:
+        if self.top is not None:
+            check_whole("top", self.top, 1)
+        check_whole("reasons", self.reasons, 0)
+        if self.reasons > MAX_REASONS:
+            raise SqlnbError(f"Ask for at most {MAX_REASONS} `reasons`; `explain` gives them all.")
+        if self.top and self.reasons:
+            raise SqlnbError("Give either `top` or `reasons`, not both.")
 
 
 def column_names(request: Prediction, engine: Engine) -> list[str]:
@@ -51,6 +68,8 @@ def column_names(request: Prediction, engine: Engine) -> list[str]:
         added = [request.prefix + name for name in names]
     else:
         added = prediction_names(request.model, request.prefix, engine, request.log)
+    added += [f"{request.prefix}reason_{i + 1}" for i in range(request.reasons)]
+    added += [f"{request.prefix}model_version"] * request.with_version
     way_out = "choose the columns to keep with `keep`, or give the new ones a `prefix`"
     return result_names([column.name for column in request.keep], added, way_out, engine)
 
@@ -62,7 +81,11 @@ def predict(request: Prediction, engine: Engine, in_order: bool) -> Sql:
     passed: dict[str, Sql] = {**kept}
     if in_order or request.top:
         passed["row_order"] = engine.row_number()
-    scored = posterior(stages, request.model, Inputs(request.relation, request.values, passed))
+    inputs = Inputs(request.relation, request.values, passed, keep_terms=bool(request.reasons))
+    scored = posterior(stages, request.model, inputs)
+    reasons: list[Sql] = []
+    if request.reasons:
+        scored, reasons = with_reasons(stages, request.model, scored, request.reasons)
     order = [ref("s", "row_order")]
     if request.top:
         stage = _top(stages, request, scored, list(passed))
@@ -71,6 +94,7 @@ def predict(request: Prediction, engine: Engine, in_order: bool) -> Sql:
         order.append(ref("s", "place"))
     else:
         stage, added = scored.stage, prediction_values(request.model, scored, engine, request.log)
+    added += reasons + [_VERSION(model=request.model.rows)] * request.with_version
     columns = select_list(column_names(request, engine), [*(ref("s", k) for k in kept), *added])
     return stages.finish(
         (_ORDERED if in_order else _SELECT)(columns=columns, stage=stage, order=order)
@@ -90,14 +114,14 @@ def prediction_values(
     model: StoredModel, scored: Posterior, engine: Engine, log: bool = False
 ) -> list[Sql]:
     return [
-        scored.choose(_labels(model, engine)),
+        scored.choose(labels(model, engine)),
         scored.probability(),
         *map(scored.probability, scored.classes),
         *map(scored.log_probability, scored.classes if log else ()),
     ]
 
 
-def _labels(model: StoredModel, engine: Engine) -> list[Sql]:
+def labels(model: StoredModel, engine: Engine) -> list[Sql]:
     return [label_literal(level, model.spec.target, engine) for level in model.classes]
 
 
@@ -107,7 +131,7 @@ def _top(stages: Stages, request: Prediction, scored: Posterior, passed: list[st
     rows = [
         {"ordinal": integer(c), "label": label, "gap": wide.gap(c), "p": wide.probability(c)}
         | ({"log_p": wide.log_probability(c)} if request.log else {})
-        for c, label in enumerate(_labels(request.model, stages.engine), 1)
+        for c, label in enumerate(labels(request.model, stages.engine), 1)
     ]
     long = unpivot(scored.stage, carried("w", passed), rows, stages.engine)
     classes = stages.add("classes", long, "A row for each class")

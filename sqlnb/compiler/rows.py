@@ -6,13 +6,14 @@ from dataclasses import dataclass
 from sqlglot import exp
 
 from sqlnb.engines import Engine
-from sqlnb.schema import Column, Source
+from sqlnb.schema import Column, Family, Source
 from sqlnb.syntax import cast, named, ref, source_ref
 from sqlnb.template import Sql, Template
 from sqlnb.values import as_finite, as_group, as_level
 
 _ROWS = Template("SELECT :columns FROM :source AS src")
 _WEIGHTED_ROWS = Template("SELECT :columns FROM :source AS src WHERE :weight > 0")
+_BOTH = Template(":first || :second")
 
 
 @dataclass(frozen=True)
@@ -21,6 +22,9 @@ class TrainingRows:
     target: Column
     weight: Column | None
     engine: Engine
+    label_family: Family | None = None  # in whose spelling labels are written, if not their own
+    # Counts each value of this expression apart, by putting it before the label.
+    stratum: Sql | None = None
 
     def select(self, values: Mapping[str, Sql]) -> Sql:
         """`label`, `weight` if there is one, and `values`. A row of weight 0 does not exist."""
@@ -38,8 +42,12 @@ class TrainingRows:
         return exp.Sum(this=ref(table, "weight"))
 
     def class_text(self, table: str) -> Sql:
-        return as_level(ref(table, "label"), self._label[1], self.engine)
+        return as_level(ref(table, "label"), self._label[1], self.engine, self.label_family)
 
     @property
     def _label(self) -> tuple[Sql, Column]:
-        return as_group(source_ref(self.target.name), self.target, self.engine)
+        x, engine = source_ref(self.target.name), self.engine
+        if self.stratum is None:
+            return as_group(x, self.target, engine)
+        both = _BOTH(first=self.stratum, second=as_level(x, self.target, engine, self.label_family))
+        return engine.exact(x=both), Column(self.target.name, Family.TEXT)

@@ -28,7 +28,7 @@ def plan_scans(spec: Spec, levels: Mapping[str, float] | None, engine: Engine) -
     None says that there are so few rows that any columns can be counted together.
     """
     numbers = [feature for feature in spec.features if feature.is_gaussian]
-    counted = [feature for feature in spec.features if not feature.is_gaussian]
+    counted = [feature for feature in spec.features if feature.is_counted]
     scans = [Scan(numbers=batch) for batch in in_batches(numbers, _NUMBERS_A_SCAN)]
     if levels is None:
         groups = in_batches(counted, _COUNTED_A_SCAN)
@@ -49,5 +49,5 @@ def plan_scans(spec: Spec, levels: Mapping[str, float] | None, engine: Engine) -
         groups = [*sorted(packed, key=lambda group: size(*group))]
         if scans and groups and size(*groups[0]) * len(scans[-1].numbers) <= _MOMENTS_A_SCAN:
             scans[-1] = replace(scans[-1], counted=groups.pop(0))
-    first, *rest = [*scans, *(Scan(counted=group) for group in groups)]
+    first, *rest = [*scans, *(Scan(counted=group) for group in groups)] or [Scan()]
     return [replace(first, priors=True), *rest]

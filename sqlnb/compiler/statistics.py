@@ -8,10 +8,11 @@ from collections.abc import Mapping, Sequence
 
 from sqlglot import exp
 
+from sqlnb.compiler.pooling import pool
 from sqlnb.compiler.reshape import unpivot
 from sqlnb.compiler.rows import TrainingRows
 from sqlnb.compiler.scans import Scan, plan_scans
-from sqlnb.kinds import Gaussian, Pair
+from sqlnb.kinds import Binned, Categorical, Gaussian, Text
 from sqlnb.spec import Spec
 from sqlnb.stages import Stages
 from sqlnb.syntax import (
@@ -57,19 +58,11 @@ _ADD_COUNTS = Template("""
     FROM :cells AS c
     GROUP BY c.kind, c.feature, c.level, c.class
 """)
-# Chan's formula: the spread within the parts, plus the spread between their means.
-_POOL = Template("""
-    SELECT c.kind AS kind, c.feature AS feature, c.level AS level, c.class AS class,
-           CAST(SUM(c.row_count) AS BIGINT) AS row_count, SUM(c.n) AS n,
-           MAX(c.centre) + SUM(c.n * (c.mean - c.centre)) / NULLIF(SUM(c.n), 0) AS mean,
-           SUM(c.m2 + c.n * (c.mean - c.centre) * (c.mean - c.centre)) AS m2
-    FROM (
-        SELECT c.*,
-               SUM(c.n * c.mean) OVER (PARTITION BY c.feature, c.class)
-                   / NULLIF(SUM(c.n) OVER (PARTITION BY c.feature, c.class), 0) AS centre
-        FROM :cells AS c
-    ) AS c
-    GROUP BY c.kind, c.feature, c.level, c.class
+_WORDS = Template("""
+    SELECT 'text' AS kind, :feature AS feature, w.word AS level, :class_text AS class,
+           CAST(COUNT(*) AS BIGINT) AS row_count, :size AS n, :no_number AS mean, :no_number AS m2
+    FROM (SELECT :columns, :word AS word FROM :rows AS r WHERE r.x IS NOT NULL) AS w
+    GROUP BY w.word, w.label
 """)
 _ALL = Template("SELECT s.* FROM :table AS s")
 
@@ -81,12 +74,28 @@ def statistics(spec: Spec, rows: TrainingRows, levels: Mapping[str, float] | Non
     for batch in in_batches(scans, _SCANS_A_STATEMENT):
         stages = Stages(rows.engine)
         queries.append(stages.finish(union_all([_scan(stages, i, s, rows) for i, s in batch])))
-    return queries
+    return [
+        *queries,
+        *(_words(f.name, f.kind, rows) for f in spec.features if isinstance(f.kind, Text)),
+    ]
 
 
 def together(tables: Sequence[Sql]) -> Sql:
     """The rows of several tables of statistics."""
     return union_all([_ALL(table=table) for table in tables])
+
+
+def _words(name: str, kind: Text, rows: TrainingRows) -> Sql:
+    engine, column = rows.engine, rows.source.column(name)
+    return _WORDS(
+        feature=engine.exact(x=text(name)),
+        class_text=rows.class_text("w"),
+        size=rows.size("w"),
+        no_number=NULL_DOUBLE,
+        columns=carried("r", ["label", "weight"] if rows.weight else ["label"]),
+        word=kind.each_word(ref("r", "x"), engine),
+        rows=rows.select({"x": as_level(source_ref(column.name), column, engine)}),
+    )
 
 
 def _scan(stages: Stages, number: int, scan: Scan, rows: TrainingRows) -> Sql:
@@ -109,7 +118,7 @@ def _scan(stages: Stages, number: int, scan: Scan, rows: TrainingRows) -> Sql:
             values = {part: ref("w", f"{key}_{part}") for part in ("n", *parts)}
             cells.append(cell(feature.kind.name, feature.name, **values))
         else:
-            assert not isinstance(feature.kind, Pair)
+            assert isinstance(feature.kind, Categorical | Binned)
             keys[key], grouped = feature.kind.group(source_ref(column.name), column, engine)
             level = as_level(ref("w", key), grouped, engine, feature.family)
             cells.append(cell(feature.kind.name, feature.name, level=level))
@@ -140,7 +149,7 @@ def _scan(stages: Stages, number: int, scan: Scan, rows: TrainingRows) -> Sql:
     )
     if not keys:
         return long
-    return (_POOL if numbers else _ADD_COUNTS)(cells=long, no_number=NULL_DOUBLE)
+    return pool(long) if numbers else _ADD_COUNTS(cells=long, no_number=NULL_DOUBLE)
 
 
 def _one_pass(key: str, rows: TrainingRows) -> list[tuple[str, Sql]]:

@@ -21,7 +21,7 @@ _LEVELS = Template("""
                SUM(CASE WHEN s.class IS NULL THEN 0e0 ELSE s.n END) AS n,
                MAX(CASE WHEN s.class IS NULL THEN 0e0 ELSE s.n END) AS majority
         FROM :statistics AS s
-        WHERE s.kind IN ('categorical', 'binned')
+        WHERE s.kind IN ('categorical', 'binned', 'text')
         GROUP BY s.feature, s.level
     ) AS l
     GROUP BY l.feature

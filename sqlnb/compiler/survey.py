@@ -1,6 +1,6 @@
 """Queries that look at a source before training decides how to treat its columns."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
 from sqlglot import exp
 
@@ -69,5 +69,10 @@ def _group(column: Column, engine: Engine) -> Sql:
 
 
 def columns_of(source: Source, names: Sequence[str]) -> Sql:
-    columns = [exp.Alias(this=source_ref(name), alias=quoted(name)) for name in names]
-    return _COLUMNS(columns=columns, source=source.relation)
+    query: Sql = projection(source, {name: source_ref(name) for name in names}).this
+    return query
+
+
+def projection(source: Source, values: Mapping[str, Sql]) -> exp.Subquery:
+    columns = [exp.Alias(this=x, alias=quoted(name)) for name, x in values.items()]
+    return exp.Subquery(this=_COLUMNS(columns=columns, source=source.relation))

@@ -8,13 +8,14 @@ from sqlglot import exp
 from sqlnb.engines import Engine
 from sqlnb.model_format import COLUMNS
 from sqlnb.schema import TableName
-from sqlnb.stages import in_transaction, script
 from sqlnb.syntax import RESERVED_PREFIX, own, quoted
 from sqlnb.template import Command, Sql, Statement
 
+INSERT = (Command("INSERT INTO :table :query"),)
+
 
 def write(
-    steps: Sequence[Command], table: TableName, query: Sql, engine: Engine
+    steps: Sequence[Command], table: TableName, query: Sql, engine: Engine, **more: Sql
 ) -> list[Statement]:
     holes = {
         "table": table.tree,
@@ -24,7 +25,7 @@ def write(
         "staging": spare_name("new", table).tree,
         "retired": spare_name("old", table).tree,
     }
-    return [step(**holes) for step in steps]
+    return [step(**holes, **more) for step in steps]
 
 
 def spare_name(purpose: str, table: TableName) -> TableName:
@@ -42,27 +43,6 @@ def _model_columns(engine: Engine) -> Sql:
         return exp.ColumnDef(this=own(name), kind=kind)
 
     return exp.Schema(expressions=[column(name, to) for name, to in COLUMNS.items()])
-
-
-class ModelScript:
-    """The text of a job that fills work tables and stores a model. It can be run again."""
-
-    def __init__(self, table: TableName, engine: Engine) -> None:
-        self._table, self._engine = table, engine
-        self._steps: list[Statement] = []
-        self._drops: list[Statement] = []
-
-    def save(self, query: Sql) -> Sql:
-        engine = self._engine
-        work = work_table(self._table, str(len(self._drops) + 1), engine)
-        self._drops.append(engine.drop_work_table(table=work))
-        self._steps += [self._drops[-1], engine.create_work_table(table=work, query=query)]
-        return work
-
-    def finish(self, rows: Sql) -> str:
-        storing = write(self._engine.store_model, self._table, rows, self._engine)
-        steps = [*self._steps, *in_transaction(storing, self._engine), *self._drops]
-        return script(steps, self._engine)
 
 
 def work_table(purpose: TableName, suffix: str, engine: Engine) -> Sql:

@@ -8,7 +8,7 @@ from importlib import import_module
 from typing import Any, NamedTuple
 
 from sqlnb.drivers.base import Driver, Row
-from sqlnb.errors import SqlnbError, listing
+from sqlnb.errors import SqlnbError, listing, needing
 
 __all__ = ["Driver", "Row", "open_driver"]
 
@@ -76,10 +76,5 @@ def _wrap(connection: Any) -> Driver:
 
 @contextmanager
 def _loading(entry: _Entry) -> Iterator[type[Driver]]:
-    try:
+    with needing("the driver for this database", extra=entry.module):
         yield getattr(import_module(f"sqlnb.drivers.{entry.module}"), entry.name)
-    except ImportError as error:
-        raise SqlnbError(
-            f"The driver for this database is not installed ({error}); in sqlnb's folder, run: "
-            f'pip install ".[{entry.module}]"'
-        ) from error

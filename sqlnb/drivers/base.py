@@ -52,6 +52,12 @@ class Driver(ABC):
 
         return pd.DataFrame(list(self.rows(sql)), columns=columns)
 
+    def arrow(self, sql: str, columns: list[str]) -> Any:
+        import pyarrow as pa
+
+        values = list(zip(*self.rows(sql), strict=True)) or [()] * len(columns)
+        return pa.table([pa.array(each) for each in values], names=columns)
+
     def transaction(self) -> AbstractContextManager[Any]:
         """All or nothing, if the engine can. Inside the caller's own, it commits nothing."""
         return nullcontext()

@@ -38,7 +38,7 @@ class DuckDBDriver(Driver):
                 holder = re.search(r"\(PID \d+\)", str(error))
                 raise SqlnbError(
                     f"Database {path!r} is locked by another program"
-                    f"{' ' + holder[0] if holder else ''}; close it there, or use another file."
+                    f"{' ' + holder[0] if holder else ''}; close it there, or retry later."
                 ) from error
             raise SqlnbError(f"Cannot open {path!r}: {_gist(error)}") from error
         # Its progress bar would write to standard output, among the results.
@@ -56,6 +56,9 @@ class DuckDBDriver(Driver):
     def frame(self, sql: str, columns: list[str]) -> "pd.DataFrame":
         frame: pd.DataFrame = self.connection.execute(sql).df()
         return frame
+
+    def arrow(self, sql: str, columns: list[str]) -> Any:
+        return self.connection.execute(sql).to_arrow_table()
 
     def describe(self, sql: str) -> list[Column]:
         described = self.connection.execute(f"DESCRIBE {sql}").fetchall()
@@ -106,6 +109,8 @@ class DuckDBDriver(Driver):
             return DatabaseError(_csv_problem(message))
         if "CSV Parser state machine" in message:
             return DatabaseError("The CSV file mixes line endings or has a stray quote; resave it.")
+        if isinstance(error, duckdb.TransactionException) and "onflict" in message:
+            return DatabaseError("Another job changed the same table meanwhile; run this again.")
         if "read-only mode" in message:
             return DatabaseError("The database is open read-only; open it for writing.")
         if "VARPOP is out of range" in message:

@@ -15,6 +15,17 @@ class Unpivot(Enum):
     INLINE = auto()  # INLINE(ARRAY(STRUCT(...), ...))
 
 
+@dataclass(frozen=True, kw_only=True)
+class Words:
+    """How an engine splits text into words."""
+
+    lower: Template = Template("LOWER(:x)")
+    pattern: str = r"[\p{{L}}\p{{Nd}}{marks}]+"
+    split: Template  # :x by :pattern, as an array that starts with an empty word
+    distinct: Template
+    each: Template  # in a select list: a row for each of :words
+
+
 def steps(*statements: str) -> tuple[Command, ...]:
     """Statements that run in one transaction, where the engine has them.
 
@@ -45,6 +56,8 @@ class Engine:
     days: Template
     # Text that the engine would expand even inside a string literal.
     expands_in_literals: str | None = None
+
+    words: Words | None = None  # None: text features are refused
 
     # Arithmetic. A constant column must get its own value as mean and exactly 0 as variance;
     # a long running sum drifts too far for that.
@@ -82,8 +95,14 @@ class Engine:
     # Writing
     create_work_table: Command = Command("CREATE TEMPORARY TABLE :table AS :query")
     drop_work_table: Command = Command("DROP TABLE IF EXISTS :table")
+    analyse: Command | None = None  # tells the planner what a new work table holds
     work_tables_are_temporary: bool = True
+    # Where they are not: marks the table :name as in use for as long as the session lives,
+    # and the schema and name of each one that a killed job left in :schema.
+    claim_work_table: Command | None = None
+    abandoned_work_tables: Template | None = None
     create_table: tuple[Command, ...] = steps("CREATE TABLE :table AS :query")
+    # Whether or not there is one already.
     replace_table: tuple[Command, ...] = steps("CREATE OR REPLACE TABLE :table AS :query")
     replace_view: tuple[Command, ...] = steps("CREATE OR REPLACE VIEW :table AS :query")
     # Used when the columns stay the same, where replacing would lose grants or dependent views.
@@ -92,6 +111,13 @@ class Engine:
     # Makes or replaces a model table.
     store_model: tuple[Command, ...] = steps("CREATE OR REPLACE TABLE :table AS :query")
     model_text_type: str = "TEXT"
+    # Makes other writers of :table, whose name is :key, wait until the transaction ends.
+    lock: Command | None = None
+    unlock: Command | None = None
+    # Puts :query's rows in place of those that meet :condition. None: the table is rewritten.
+    replace_rows: tuple[Command, ...] | None = steps(
+        "DELETE FROM :table WHERE :condition", "INSERT INTO :table :query"
+    )
     # What a script writes around such steps.
     transaction: tuple[str, str] | None = None
 
@@ -101,6 +127,9 @@ class Engine:
     catalog: Template | None = None
     # A row if :name is a view in :schema, which is NULL for the default.
     find_view: Template | None = None
+    # The same for any table or view, with :catalog too. Needed where a failed attempt to read
+    # one would abort the transaction.
+    find_table: Template | None = None
 
     # Limits
     reads_files: bool = False

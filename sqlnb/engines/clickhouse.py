@@ -1,4 +1,4 @@
-from sqlnb.engines.base import Engine, Unpivot, steps
+from sqlnb.engines.base import Engine, Unpivot, Words, steps
 from sqlnb.template import Command, Template
 
 # It fills a hidden table and then swaps, so even a first write is all or nothing.
@@ -12,6 +12,12 @@ CLICKHOUSE = Engine(
     parse_double=Template("JSONExtractFloat(:x)"),
     timestamp=Template("toDateTime(:x)"),
     days=Template("toFloat64(toDateTime64(:x, 6, 'UTC')) / 86400"),
+    words=Words(
+        lower=Template("lowerUTF8(assumeNotNull(:x))"),
+        split=Template("arrayPushFront(extractAll(:x, :pattern), '')"),
+        distinct=Template("arrayDistinct(:words)"),
+        each=Template("arrayJoin(:words)"),
+    ),
     # varPop subtracts the square of the mean from the mean of the squares.
     variance=Template("CASE WHEN MIN(:x) = MAX(:x) THEN 0e0 ELSE varPopStable(:x) END"),
     require=Template("throwIf(NOT :ok, :message)"),
@@ -23,6 +29,8 @@ CLICKHOUSE = Engine(
     create_table=_WRITE,
     replace_table=_WRITE,
     store_model=_WRITE,
+    # A DELETE and an INSERT could not be made one step.
+    replace_rows=None,
     catalog=Template(
         """
         SELECT c.database AS table_schema, c.table AS table_name, c.name AS column_name,

@@ -1,4 +1,4 @@
-from sqlnb.engines.base import Engine, Unpivot
+from sqlnb.engines.base import Engine, Unpivot, Words
 from sqlnb.template import Template
 
 DUCKDB = Engine(
@@ -7,6 +7,11 @@ DUCKDB = Engine(
     # A column may be declared COLLATE NOCASE.
     exact=Template(":x COLLATE C", "duckdb"),
     days=Template("EPOCH(:x) / 86400e0", "duckdb"),
+    words=Words(
+        split=Template("LIST_CONCAT([''], REGEXP_EXTRACT_ALL(:x, :pattern))", "duckdb"),
+        distinct=Template("LIST_DISTINCT(:words)", "duckdb"),
+        each=Template("UNNEST(:words)", "duckdb"),
+    ),
     # Compensated summation does not drift, and costs less than MIN and MAX.
     mean=Template("FAVG(:x)"),
     variance=Template("VAR_POP(:x)"),
@@ -15,12 +20,26 @@ DUCKDB = Engine(
     require=Template("CASE WHEN :ok THEN 0e0 ELSE ERROR(:message) END"),
     unpivot=Unpivot.UNNEST,
     marks_materialized=True,
+    transaction=("BEGIN", "COMMIT"),
     reads_files=True,
     catalog=Template("""
         SELECT c.schema_name AS table_schema, c.table_name, c.column_name,
                c.schema_name = CURRENT_SCHEMA() AS is_default
         FROM DUCKDB_COLUMNS() AS c
         WHERE NOT c.internal AND c.database_name IN (CURRENT_DATABASE(), 'temp')
+    """),
+    find_table=Template("""
+        SELECT 1 FROM (
+            SELECT t.database_name AS d, t.schema_name AS s, t.table_name AS n
+            FROM DUCKDB_TABLES() AS t
+            UNION ALL
+            SELECT v.database_name, v.schema_name, v.view_name FROM DUCKDB_VIEWS() AS v
+        ) AS t
+        WHERE LOWER(t.n) = LOWER(:name) AND CASE
+            WHEN :schema IS NULL THEN IN_SEARCH_PATH(t.d, t.s)
+            WHEN :catalog IS NULL THEN LOWER(t.d) = LOWER(:schema) AND t.s = 'main'
+                OR LOWER(t.s) = LOWER(:schema) AND t.d IN (CURRENT_DATABASE(), 'temp', 'system')
+            ELSE LOWER(t.d) = LOWER(:catalog) AND LOWER(t.s) = LOWER(:schema) END
     """),
     find_view=Template("""
         SELECT 1 FROM DUCKDB_VIEWS() AS v

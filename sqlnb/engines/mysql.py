@@ -16,10 +16,21 @@ MYSQL = Engine(
     # A query may not read a TEMPORARY table twice.
     create_work_table=Command("CREATE TABLE :table AS :query"),
     work_tables_are_temporary=False,
+    claim_work_table=Command("DO GET_LOCK( :name , 0)"),
+    abandoned_work_tables=Template(
+        """
+        SELECT t.table_schema, t.table_name FROM information_schema.tables AS t
+        WHERE t.table_schema = COALESCE(:schema, DATABASE())
+          AND CASE WHEN t.table_name REGEXP '^sqlnb_work_[0-9a-f]{12}_[0-9a-f]{12}$'
+                   THEN IS_FREE_LOCK(t.table_name) END
+    """,
+        "mysql",
+    ),
     # DROP does not roll back, but one RENAME swaps in a single step.
     replace_table=steps(
         "DROP TABLE IF EXISTS :staging , :retired",
         "CREATE TABLE :staging AS :query",
+        "CREATE TABLE IF NOT EXISTS :table LIKE :staging",
         "RENAME TABLE :table TO :retired , :staging TO :table",
         "DROP TABLE :retired",
     ),
@@ -32,6 +43,15 @@ MYSQL = Engine(
         "COMMIT",
     ),
     model_text_type="LONGTEXT CHARACTER SET utf8mb4 COLLATE utf8mb4_0900_bin",
+    # A named lock outlasts the commits that DDL makes.
+    lock=Command("DO GET_LOCK( :key , -1)"),
+    unlock=Command("DO RELEASE_LOCK( :key )"),
+    replace_rows=steps(
+        "START TRANSACTION",
+        "DELETE FROM :table WHERE :condition",
+        "INSERT INTO :table :query",
+        "COMMIT",
+    ),
     catalog=Template(
         """
         SELECT c.table_schema AS table_schema, c.table_name AS table_name,

@@ -1,11 +1,21 @@
-from sqlnb.engines.base import Engine, Unpivot, steps
-from sqlnb.template import Template
+from sqlnb.engines.base import Engine, Unpivot, Words, steps
+from sqlnb.template import Command, Template
 
 POSTGRES = Engine(
     name="PostgreSQL",
     dialect="postgres",
     exact=Template(':x COLLATE "C"', "postgres"),
     days=Template("CAST(EXTRACT(EPOCH FROM :x) AS DOUBLE) / 86400"),
+    words=Words(
+        # What is a letter would otherwise depend on the database's locale.
+        lower=Template('LOWER(:x COLLATE "und-x-icu")', "postgres"),
+        pattern="[^[:alnum:]{marks}]+",
+        split=Template(
+            "ARRAY[''] || ARRAY_REMOVE(REGEXP_SPLIT_TO_ARRAY(:x, :pattern), '')", "postgres"
+        ),
+        distinct=Template("ARRAY(SELECT DISTINCT UNNEST(:words))", "postgres"),
+        each=Template('UNNEST(:words) COLLATE "C"', "postgres"),
+    ),
     # EXP raises on underflow where other engines return zero.
     exp=Template("CASE WHEN :x < -700 THEN 0e0 ELSE EXP(:x) END"),
     # Plain SQL cannot raise, but a failed cast quotes its input.
@@ -15,12 +25,13 @@ POSTGRES = Engine(
     # A materialized stage hides the model's statistics from the planner and rules out workers.
     marks_not_materialized=True,
     barrier=Template("SELECT 1 OFFSET 0"),
+    analyse=Command("ANALYZE :table"),
     replace_table=steps(
         "CREATE TABLE :staging AS :query",
-        "DROP TABLE :table",
+        "DROP TABLE IF EXISTS :table",
         "ALTER TABLE :staging RENAME TO :name",
     ),
-    replace_view=steps("DROP VIEW :table", "CREATE VIEW :table AS :query"),
+    replace_view=steps("DROP VIEW IF EXISTS :table", "CREATE VIEW :table AS :query"),
     # A dependent view blocks DROP. The rows are computed first, so readers wait only for the copy.
     refill_table=steps(
         "CREATE TEMPORARY TABLE sqlnb_refill AS :query",
@@ -38,6 +49,7 @@ POSTGRES = Engine(
         "INSERT INTO :table :query",
         "ANALYZE :table",
     ),
+    lock=Command("LOCK TABLE :table IN EXCLUSIVE MODE"),
     transaction=("BEGIN", "COMMIT"),
     catalog=Template("""
         SELECT n.nspname AS table_schema, c.relname AS table_name, a.attname AS column_name,

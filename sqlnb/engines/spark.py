@@ -1,4 +1,4 @@
-from sqlnb.engines.base import Engine, Unpivot, steps
+from sqlnb.engines.base import Engine, Unpivot, Words, steps
 from sqlnb.template import Command, Template
 
 SPARK = Engine(
@@ -7,6 +7,11 @@ SPARK = Engine(
     days=Template("(TIMESTAMPDIFF(SECOND, TIMESTAMP_NTZ '1970-01-01', :x)) / 86400e0", "spark"),
     # ${env:HOME} and the like are substituted before the text is parsed.
     expands_in_literals="${",
+    words=Words(
+        split=Template("ARRAY_PREPEND(REGEXP_EXTRACT_ALL(:x, :pattern, 0), '')", "spark"),
+        distinct=Template("ARRAY_DISTINCT(:words)", "spark"),
+        each=Template("EXPLODE(:words)", "spark"),
+    ),
     # One COUNT(DISTINCT) for each column would copy every row that many times.
     count_distinct_in_sample=Template("SIZE(COLLECT_SET(:x))", "spark"),
     require=Template("CASE WHEN :ok THEN 0e0 ELSE RAISE_ERROR(:message) END"),
@@ -25,7 +30,7 @@ SPARK = Engine(
     replace_table=steps(
         "DROP TABLE IF EXISTS :staging",
         "CREATE TABLE :staging AS :query",
-        "DROP TABLE :table",
+        "DROP TABLE IF EXISTS :table",
         "ALTER TABLE :staging RENAME TO :table",
     ),
     # Atomic on Delta and Iceberg. On plain files the old ones go first, so the rows are cached
@@ -38,4 +43,6 @@ SPARK = Engine(
         "DROP VIEW sqlnb_new_model",
     ),
     model_text_type="STRING",
+    # Plain files have no DELETE.
+    replace_rows=None,
 )

@@ -1,5 +1,5 @@
 from sqlnb.engines.base import Engine, steps
-from sqlnb.template import Template
+from sqlnb.template import Command, Template
 
 SQLITE = Engine(
     name="SQLite",
@@ -34,16 +34,18 @@ SQLITE = Engine(
     # RENAME would fail on, or rewrite, the views that use the table.
     replace_table=steps(
         "CREATE TEMPORARY TABLE sqlnb_refill AS :query",
-        "DROP TABLE :table",
+        "DROP TABLE IF EXISTS :table",
         "CREATE TABLE :table AS SELECT * FROM sqlnb_refill",
         "DROP TABLE sqlnb_refill",
     ),
-    replace_view=steps("DROP VIEW :table", "CREATE VIEW :table AS :query"),
+    replace_view=steps("DROP VIEW IF EXISTS :table", "CREATE VIEW :table AS :query"),
     store_model=steps(
         "CREATE TABLE IF NOT EXISTS :table :columns",
         "DELETE FROM :table",
         "INSERT INTO :table :query",
     ),
+    # A transaction that starts with a write waits its turn; one that starts by reading cannot.
+    lock=Command("DELETE FROM :table WHERE 0"),
     transaction=("BEGIN", "COMMIT"),
     catalog=Template(
         """

@@ -4,10 +4,13 @@ import shutil
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
+from html import escape
+from math import log
 from typing import Any
 
-from sqlnb.display import cell, printable, table
+from sqlnb.display import cell, html_table, printable, table
 from sqlnb.evaluation import statistics
+from sqlnb.evaluation.curves import Curves
 from sqlnb.evaluation.statistics import Matrix, Statistics
 
 _BY_CLASS = {
@@ -24,6 +27,11 @@ _BY_CLASS = {
     "balanced_accuracy": "Balanced Accuracy",
 }
 _PROBABILISTIC = {"log_loss": "Log Loss", "brier": "Brier Score", "auc": "AUC"}
+_COSTS = {
+    "cost": "Mean Cost",
+    "best_threshold": "Least-Cost Threshold",
+    "best_cost": "Mean Cost There",
+}
 
 
 @dataclass(frozen=True, repr=False)
@@ -36,6 +44,10 @@ class Evaluation:
     probabilistic: Statistics = field(default_factory=dict)
     auc_by_class: Mapping[Any, float | None] = field(default_factory=dict)
     remarks: Sequence[str] = ()
+    curves: Mapping[Any, Curves] = field(default_factory=dict)  # by class, if they were asked for
+    # Given costs: the mean `cost`, and for two classes `best_threshold` and its `best_cost`.
+    costs: Statistics = field(default_factory=dict)
+    is_classic: bool = False
 
     @cached_property
     def _overall(self) -> Statistics:
@@ -55,14 +67,20 @@ class Evaluation:
             self._overall[name] or 0.0
             for name in ("accuracy", "no_information_rate", "accuracy_p_value")
         )
-        if accuracy > blind and p < 0.05:
-            return list(self.remarks)
-        verdict = "no better" if accuracy <= blind else "not clearly better"
-        return [
-            *self.remarks,
-            f"These predictions are {verdict} than always guessing the largest class: "
-            f"accuracy {accuracy:.4f} against {blind:.4f}.",
-        ]
+        doubts = []
+        # A model that minimises costs gives up accuracy on purpose.
+        if (accuracy <= blind or p >= 0.05) and not self.costs:
+            verdict = "no better" if accuracy <= blind else "not clearly better"
+            doubts.append(
+                f"These predictions are {verdict} than always guessing the largest class: "
+                f"accuracy {accuracy:.4f} against {blind:.4f}."
+            )
+        shares = [found["prevalence"] for found in self._by_class.values()]
+        if (self.probabilistic.get("log_loss") or 0) > -sum(x * log(x) for x in shares if x) + 1e-9:
+            doubts.append("The probabilities are too sure: the classes' shares have less log loss.")
+        if doubts and self.is_classic:
+            doubts.append("Training with the boosted `method` often does better.")
+        return [*self.remarks, *doubts]
 
     def to_dict(self) -> dict[str, Any]:
         result: dict[str, Any] = {"n": sum(map(sum, self.confusion_matrix)), **self._overall}
@@ -71,6 +89,12 @@ class Evaluation:
         return {
             **result,
             **self.probabilistic,
+            **self.costs,
+            **(
+                {"curves": {c: each.to_dict() for c, each in self.curves.items()}}
+                if self.curves
+                else {}
+            ),
             "classes": list(self.classes),
             "confusion_matrix": [list(row) for row in self.confusion_matrix],
             "by_class": {label: dict(found) for label, found in self._by_class.items()},
@@ -104,7 +128,24 @@ class Evaluation:
     def __str__(self) -> str:
         return "\n\n".join([self.table(), *map(printable, self.notes)])
 
-    __repr__ = __str__
+    def __repr__(self) -> str:
+        return str(self)
+
+    def _repr_html_(self) -> str:
+        names = [cell(label) for label in self.classes]
+        counts = ([name, *row] for name, row in zip(names, self.confusion_matrix, strict=True))
+        figures = [item for group in self._overall_lines() for item in group.items()]
+        by_class = (
+            [t, *(_figure(c[k]) for c in self._by_class.values())] for k, t in _BY_CLASS.items()
+        )
+        return "".join(
+            [
+                html_table(["Predicted \\ actual", *names], counts),
+                html_table(["Statistic", "Value"], figures),
+                html_table(["By class", *names], by_class),
+                *(f"<p>{escape(note)}</p>" for note in self.notes),
+            ]
+        )
 
     def _overall_lines(self) -> list[dict[str, str]]:
         found = {key: _figure(value) for key, value in self._overall.items()}
@@ -118,6 +159,7 @@ class Evaluation:
                 "Mcnemar's Test P-Value": _p_value(self._overall["mcnemar_p_value"]),
             },
             {_PROBABILISTIC[key]: _figure(value) for key, value in self.probabilistic.items()},
+            {_COSTS[key]: _figure(value) for key, value in self.costs.items()},
         ]
 
 

@@ -1,23 +1,36 @@
 """From a source to the one aggregate query, and from its rows to an `Evaluation`."""
 
+from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from statistics import fmean
+from typing import Any
 
 from sqlnb.compiler import evaluate as queries
-from sqlnb.compiler.evaluate import Truth
+from sqlnb.compiler.evaluate import Ranking, Truth
 from sqlnb.compiler.outputs import class_columns
 from sqlnb.compiler.scoring.inputs import feature_values
+from sqlnb.decisions import GivenCosts, cost_matrix
+from sqlnb.drivers import Row
 from sqlnb.errors import SqlnbError, counted, listing
+from sqlnb.evaluation.curves import Bin, Curves, Point
 from sqlnb.evaluation.result import Evaluation
-from sqlnb.evaluation.statistics import Statistics
+from sqlnb.evaluation.statistics import Matrix, Statistics
 from sqlnb.labels import find_class, in_order, label_value
 from sqlnb.limits import MAX_CLASSES
 from sqlnb.runner import Runner
 from sqlnb.schema import Column, Source
-from sqlnb.sources.matching import check_types, check_weights, feature_columns
-from sqlnb.spec import StoredModel
+from sqlnb.sources.matching import check_types, check_weights, feature_columns, label_column
+from sqlnb.spec import Costs, StoredModel, Threshold
 from sqlnb.template import Sql
+
+
+@dataclass(frozen=True)
+class Asked:
+    positive: object = None
+    weight: str | None = None
+    costs: GivenCosts | None = None
+    curves: bool = False
 
 
 @dataclass(frozen=True)
@@ -27,42 +40,31 @@ class Plan:
     label: Column
     classes: Sequence[str]  # those that have probabilities, or all there are
     positive: str
+    costs: Costs | None
     remarks: Sequence[str] = ()
+    is_classic: bool = False
 
 
-def plan_for_model(
-    runner: Runner, model: StoredModel, source: Source, positive: object, weight: str | None
-) -> Plan:
-    label, classes = model.spec.target, list(model.classes)
-    if source.find(label.name) is None:
-        raise SqlnbError(
-            f"{source.title} has no column {label.name!r} to compare predictions with; "
-            "evaluate on labelled rows, or use `predict`."
-        )
-    truth = replace(_truth(runner, source, label.name, weight), family=label.family)
-    expectation = f"model {str(model.table)!r} was trained on"
-    if check_types(runner, source, [(label.family, truth.actual)], expectation):
+def plan_for_model(runner: Runner, model: StoredModel, source: Source, asked: Asked) -> Plan:
+    spec, label, classes = model.spec, model.spec.target, list(model.classes)
+    purpose = "to compare predictions with; evaluate on labelled rows, or use `predict`"
+    if label_column(runner, model, source, purpose) is None:
         raise _nothing_to_compare(source, label)
+    truth = replace(_truth(runner, source, label.name, asked.weight), family=label.family)
     values = feature_values(model, feature_columns(runner, model, source), runner.engine)
-    chosen, ranked = _positive(positive, classes, label)
+    stored = None if isinstance(spec.decision, Threshold) else spec.decision
+    positive, costs, ranking = _choices(asked, classes, label, stored)
     remarks = []
-    if weight is None and model.spec.weight and source.find(model.spec.weight):
-        remarks = [
-            f"Each row counted once. To count by {model.spec.weight!r}, give it as `weight`."
-        ]
-    query = queries.evaluate_model(model, values, truth, ranked, runner.engine)
-    return Plan(query, source, label, classes, chosen, remarks)
+    if asked.weight is None and spec.weight and source.find(spec.weight):
+        remarks = [f"Each row counted once. To count by {spec.weight!r}, give it as `weight`."]
+    query = queries.evaluate_model(model, values, truth, ranking, runner.engine)
+    return Plan(query, source, label, classes, positive, costs, remarks, spec.method == "classic")
 
 
 def plan_for_table(
-    runner: Runner,
-    source: Source,
-    actual: str,
-    predicted: str,
-    positive: object,
-    weight: str | None,
+    runner: Runner, source: Source, actual: str, predicted: str, asked: Asked
 ) -> Plan:
-    truth, guess = _truth(runner, source, actual, weight), source.column(predicted)
+    truth, guess = _truth(runner, source, actual, asked.weight), source.column(predicted)
     label = truth.actual
     if check_types(runner, source, [(label.family, guess)], f"{label.name!r} has"):
         raise _nothing_to_compare(source, label)
@@ -72,15 +74,17 @@ def plan_for_table(
     if not found:
         raise _nothing_to_compare(source, label)
     classes = _ordered([level for (level,) in found], label, f"{label.name!r} and {guess.name!r}")
-    chosen, ranked = _positive(positive, classes, label)
+    positive, costs, ranking = _choices(asked, classes, label, None)
     # `predict` puts one prefix on all of its columns.
     prefix = guess.name.removesuffix("prediction") if guess.name.endswith("prediction") else ""
     names = class_columns(f"{prefix}p_", classes, runner.engine)
     columns = {level: source.find(name) for level, name in zip(classes, names, strict=True)}
     shares = {level: c for level, c in columns.items() if c and c.family.is_numeric}
     shares = shares if len(shares) == len(classes) > 1 else {}
-    query = queries.evaluate_table(truth, guess, shares, ranked, runner.engine)
-    return Plan(query, source, label, classes, chosen)
+    if asked.curves and not shares:
+        raise SqlnbError(f"Curves need a probability for each class, in {listing(names)}.")
+    query = queries.evaluate_table(truth, guess, shares, ranking, runner.engine)
+    return Plan(query, source, label, classes, positive, costs)
 
 
 def _truth(runner: Runner, source: Source, actual: str, weight: str | None) -> Truth:
@@ -91,12 +95,27 @@ def _truth(runner: Runner, source: Source, actual: str, weight: str | None) -> T
     return Truth(source, label, weights, label.family)
 
 
-def _positive(given: object, classes: Sequence[str], label: Column) -> tuple[str, Sequence[str]]:
-    """The positive class, and the classes that need an AUC."""
-    if given is not None and len(classes) > 2:
+def _choices(
+    asked: Asked, classes: Sequence[str], label: Column, costs: Costs | None
+) -> tuple[str, Costs | None, Ranking]:
+    """The positive class, the costs, and what to find from the probabilities' order."""
+    if asked.positive is not None and len(classes) > 2:
         raise SqlnbError(f"`positive` is for two classes, and there are {len(classes)}; drop it.")
-    positive = classes[0] if given is None else find_class(given, classes, label)
-    return positive, [positive] if len(classes) == 2 else classes
+    positive = classes[0] if asked.positive is None else find_class(asked.positive, classes, label)
+    if asked.costs is not None:
+        costs = cost_matrix(asked.costs, classes, label)
+    if len(classes) != 2:
+        return positive, costs, Ranking(classes, asked.curves)
+    margins = _margins(costs, positive, classes) if costs else None
+    return positive, costs, Ranking([positive], asked.curves, margins)
+
+
+def _margins(costs: Costs, positive: str, classes: Sequence[str]) -> tuple[float, float]:
+    [negative] = set(classes) - {positive}
+    hit, miss = (
+        costs[actual, positive] - costs[actual, negative] for actual in (positive, negative)
+    )
+    return hit, miss
 
 
 def _ordered(levels: Sequence[str], label: Column, columns: str) -> list[str]:
@@ -112,7 +131,7 @@ def _nothing_to_compare(source: Source, label: Column) -> SqlnbError:
 
 
 def run(runner: Runner, plan: Plan) -> Evaluation:
-    label, rows = plan.label, runner.fetch(plan.query)
+    label, rows = plan.label, runner.measure(plan.query)
     cells = [row[1:] for row in rows if row[0] == "cell"]
     scored = [cell for cell in cells if cell[0] is not None and cell[1] is not None]
     if not scored:
@@ -149,4 +168,46 @@ def run(runner: Runner, plan: Plan) -> Evaluation:
         }
     positive = label_value(plan.positive, label) if len(place) == 2 else None
     by_class = aucs if probabilistic else {}
-    return Evaluation(list(place), matrix, positive, probabilistic, by_class, remarks)
+    curves = _curves(rows, label) if probabilistic else {}
+    costs = {} if unseen else _costs(plan, rows, matrix, bool(probabilistic))
+    return Evaluation(
+        list(place),
+        matrix,
+        positive,
+        probabilistic,
+        by_class,
+        remarks,
+        curves,
+        costs,
+        plan.is_classic,
+    )
+
+
+def _curves(rows: Sequence[Row], label: Column) -> dict[Any, Curves]:
+    found: dict[tuple[str, str], list[Row]] = defaultdict(list)
+    for part, level, _, *numbers, _ in rows:
+        found[part, level].append(tuple(numbers))
+    return {
+        label_value(level, label): Curves(
+            sorted(map(Point._make, found["point", level]), reverse=True),
+            list(map(Bin._make, found["bin", level])),
+        )
+        for level in in_order([level for part, level in found if part == "point"], label.family)
+    }
+
+
+def _costs(plan: Plan, rows: Sequence[Row], matrix: Matrix, has_probabilities: bool) -> Statistics:
+    costs, classes, n = plan.costs, plan.classes, sum(map(sum, matrix))
+    if not costs:
+        return {}
+    cells = [(a, p, matrix[i][j]) for i, p in enumerate(classes) for j, a in enumerate(classes)]
+    found: Statistics = {"cost": sum(costs[a, p] * weight for a, p, weight in cells) / n}
+    for _, _, _, threshold, hits, misses, _ in (row for row in rows if row[0] == "cheapest"):
+        [negative] = set(classes) - {plan.positive}
+        of_hit, of_miss = _margins(costs, plan.positive, classes)
+        never = sum(costs[a, negative] * weight for a, _, weight in cells)
+        change = hits * of_hit + misses * of_miss
+        if has_probabilities:
+            found["best_threshold"] = threshold if change < 0 else 1.0
+            found["best_cost"] = (never + min(change, 0)) / n
+    return found

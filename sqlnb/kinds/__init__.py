@@ -6,7 +6,8 @@ from sqlnb.kinds.binned import Binned
 from sqlnb.kinds.categorical import Categorical
 from sqlnb.kinds.gaussian import Gaussian
 from sqlnb.kinds.pair import Pair
+from sqlnb.kinds.text import Text
 
-Kind: TypeAlias = Gaussian | Categorical | Binned | Pair
+Kind: TypeAlias = Gaussian | Categorical | Binned | Pair | Text
 
-__all__ = ["Binned", "Categorical", "Gaussian", "Kind", "Pair"]
+__all__ = ["Binned", "Categorical", "Gaussian", "Kind", "Pair", "Text"]

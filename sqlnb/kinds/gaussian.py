@@ -1,5 +1,6 @@
 """One normal distribution for each class."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from math import sqrt, tau
 from typing import ClassVar
@@ -92,6 +93,13 @@ def _variance(prefix: str, ddof: int) -> Sql:
 
 def has_spread(n: float, mean: float, m2: float) -> bool:
     return n > 0 and sqrt(max(m2, 0) / n) > NO_SPREAD * abs(mean)
+
+
+def pooled(parts: Sequence[tuple[float, float, float]]) -> tuple[float, float, float]:
+    """Weight, mean and m2, from those of each part."""
+    total = sum(n for n, _, _ in parts)
+    centre = sum(n * mean for n, mean, _ in parts) / total if total else 0.0
+    return total, centre, sum(m2 + n * (mean - centre) ** 2 for n, mean, m2 in parts)
 
 
 def log_weight(variance: Sql) -> Sql:

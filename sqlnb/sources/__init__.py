@@ -35,12 +35,13 @@ def resolve(runner: Runner, given: Any, expected: Mapping[str, Family] | None = 
 def _table(runner: Runner, name: str) -> Source:
     table = TableName.parse(name)
     try:
-        return Source(f"Table {name!r}", table.tree, runner.describe(table.tree), table=table)
-    except MissingTableError as error:
-        names = [str(known) for known in runner.tables()]
-        if str(table) in names:  # a view that has lost a table of its own
+        if not runner.surely_lacks(table):
+            return Source(f"Table {name!r}", table.tree, runner.describe(table.tree), table=table)
+    except MissingTableError:
+        if table in runner.tables():  # a view that has lost a table of its own
             raise
-        raise SqlnbError(f"There is no table {name!r}. {suggestion(name, names)}") from error
+    hint = suggestion(name, [str(known) for known in runner.tables()])
+    raise SqlnbError(f"There is no table {name!r}. {hint}")
 
 
 def _frame(runner: Runner, frame: Any) -> Source:

@@ -42,7 +42,7 @@ _IS_FILLED = Template(":field IS NOT NULL")
 
 @dataclass(frozen=True)
 class Csv:
-    """A CSV source, with what cannot be told from the file itself."""
+    """A CSV file or a workbook, with what cannot be told from the file itself."""
 
     path: str | os.PathLike[str]
     delimiter: str | None = None
@@ -50,6 +50,7 @@ class Csv:
     encoding: str = "utf-8"
     skip: int | None = None  # lines above the header
     na: Sequence[str] = ()  # more ways of writing a missing value, in any column
+    sheet: str | None = None  # of a workbook
 
     def __post_init__(self) -> None:
         if self.delimiter is not None and len(self.delimiter) != 1:

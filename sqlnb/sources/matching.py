@@ -1,12 +1,14 @@
 """A source's columns matched to a model's features."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
+from dataclasses import replace
 
-from sqlnb.compiler.survey import bad_weights, presence
+from sqlnb.compiler.survey import bad_weights, presence, projection
 from sqlnb.errors import SqlnbError, counted, listing, suggestion
 from sqlnb.runner import Runner
 from sqlnb.schema import Column, Family, Source
 from sqlnb.spec import StoredModel
+from sqlnb.syntax import NULL_DOUBLE, NULL_TEXT, source_ref
 from sqlnb.values import comparable
 
 
@@ -15,7 +17,9 @@ def expected_families(model: StoredModel) -> dict[str, Family]:
     return {target.name: target.family} | model.spec.inputs
 
 
-def feature_columns(runner: Runner, model: StoredModel, source: Source) -> dict[str, Column | None]:
+def feature_columns(
+    runner: Runner | None, model: StoredModel, source: Source
+) -> dict[str, Column | None]:
     """Each feature's column, or None where that holds only NULL and its type says nothing."""
     inputs = model.spec.inputs
     found = {name: source.find(name) for name in inputs}
@@ -33,13 +37,14 @@ def feature_columns(runner: Runner, model: StoredModel, source: Source) -> dict[
 
 
 def check_types(
-    runner: Runner, source: Source, pairs: Iterable[tuple[Family, Column]], expectation: str
+    runner: Runner | None, source: Source, pairs: Iterable[tuple[Family, Column]], expectation: str
 ) -> list[Column]:
     """Refuse a column that cannot stand for its family, unless it is empty. Returns those."""
     changed = {column: family for family, column in pairs if not comparable(family, column.family)}
     if not changed:
         return []
-    _, *values = runner.fetch(presence(source, list(changed)))[0]
+    # Without a database to ask, no column is taken to be empty.
+    values = runner.fetch(presence(source, list(changed)))[0][1:] if runner else [1] * len(changed)
     for (column, family), count in zip(changed.items(), values, strict=True):
         if count:
             raise SqlnbError(
@@ -63,3 +68,25 @@ def check_weights(runner: Runner, source: Source, weight: Column, label: Column)
                 f"The weight {weight.name!r} is {problem} in {counted(rows, 'row')}; "
                 "correct those or filter them out."
             )
+
+
+def label_column(runner: Runner, model: StoredModel, source: Source, purpose: str) -> Column | None:
+    """The source's labels; None if there are only NULLs. `purpose` says why they are needed."""
+    target = model.spec.target
+    if (label := source.find(target.name)) is None:
+        raise SqlnbError(f"{source.title} has no column {target.name!r} {purpose}.")
+    expectation = f"model {str(model.table)!r} was trained on"
+    return None if check_types(runner, source, [(target.family, label)], expectation) else label
+
+
+def conformed(
+    source: Source, columns: Mapping[str, Column | None], families: Mapping[str, Family]
+) -> Source:
+    """The source with just these columns, under a model's names. None gives NULL of the family."""
+    nothing = {False: (NULL_TEXT, Family.TEXT, None), True: (NULL_DOUBLE, Family.NUMBER, "DOUBLE")}
+    selected, described = {}, []
+    for name, column in columns.items():
+        null, family, sql_type = nothing[families[name] not in (Family.TEXT, Family.OTHER)]
+        selected[name] = source_ref(column.name) if column else null
+        described.append(replace(column, name=name) if column else Column(name, family, sql_type))
+    return replace(source, relation=projection(source, selected), columns=tuple(described))

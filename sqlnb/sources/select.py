@@ -1,12 +1,14 @@
 """A user's own SELECT as a source."""
 
 import re
+from dataclasses import replace
 from itertools import accumulate
 
 import sqlglot
 from sqlglot import TokenType
 from sqlglot.errors import TokenError
 
+from sqlnb.engines import Engine
 from sqlnb.errors import SqlnbError
 from sqlnb.runner import Runner
 from sqlnb.schema import Source
@@ -28,8 +30,14 @@ def is_select(given: str) -> bool:
 
 
 def source(runner: Runner, query: str) -> Source:
+    found = unread(query, runner.engine)
+    return replace(found, columns=runner.describe(found.relation))
+
+
+def unread(query: str, engine: Engine) -> Source:
+    """With no columns, as those would have to be asked of a database."""
     try:
-        tokens = sqlglot.tokenize(query, runner.engine.dialect)
+        tokens = sqlglot.tokenize(query, engine.dialect)
     except TokenError as error:
         raise SqlnbError("The query has a quote or a comment that is never closed.") from error
     while tokens[-1].token_type is TokenType.SEMICOLON:
@@ -39,4 +47,4 @@ def source(runner: Runner, query: str) -> Source:
     if TokenType.SEMICOLON in kinds or min(depths) < 0 or depths[-1]:
         raise SqlnbError("The source must be one SELECT, with every parenthesis matched.")
     relation = verbatim(query[tokens[0].start : tokens[-1].end + 1])
-    return Source("The query", relation, runner.describe(relation), rereadable=set(kinds) <= _PLAIN)
+    return Source("The query", relation, (), rereadable=set(kinds) <= _PLAIN)

@@ -1,11 +1,13 @@
 """How each column is treated, as far as its type and the user's options decide."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import TypeVar
 
-from sqlnb.errors import SqlnbError, counted
-from sqlnb.kinds import Binned, Categorical, Gaussian, Kind
+from sqlnb.decisions import decision_rule
+from sqlnb.errors import SqlnbError, counted, listing
+from sqlnb.kinds import Binned, Categorical, Gaussian, Kind, Text
+from sqlnb.labels import find_class
 from sqlnb.limits import MAX_FEATURES
 from sqlnb.schema import Column, Family, Source
 from sqlnb.spec import Feature, Spec
@@ -87,6 +89,8 @@ def draft(source: Source, target: str, options: Options) -> Draft:
         ddof=int(options.ddof),
         var_smoothing=float(options.var_smoothing),
         method=options.method,
+        # scikit-learn's ComplementNB has no priors.
+        priors="uniform" if options.text_variant == "complement" and options.text else None,
     )
     unnamed = {c.name for c in source.columns if c not in named}
     return Draft(spec, frozenset(unnamed - {label.name} if label_is_named else unnamed), to_cut)
@@ -105,10 +109,12 @@ def _check_roles(label: Column, weight: Column | None) -> None:
 
 def _asked_kinds(source: Source, options: Options, cut: list[Column]) -> dict[Column, Kind]:
     asked: dict[Column, Kind] = {}
+    words = Text(options.text_variant, int(options.min_count), int(options.max_words))
     lists: list[tuple[Kind, list[Column]]] = [
         (Categorical(), source.pick(options.categorical)),
         (Gaussian(), source.pick(options.gaussian)),
         (Binned(), [*source.pick(options.binned), *cut]),
+        (words, source.pick(options.text)),
     ]
     for kind, columns in lists:
         for column in columns:
@@ -120,15 +126,32 @@ def _asked_kinds(source: Source, options: Options, cut: list[Column]) -> dict[Co
 
 
 def _feature(source: Source, column: Column, asked: Kind | None, null_level: bool) -> Feature:
-    if column.name in source.doubts and asked != Categorical():
+    if column.name in source.doubts and not isinstance(asked, Categorical | Text):
         raise SqlnbError(source.doubts[column.name])
     kind, reason = asked, "as asked"
     if kind is None:
         numeric: Kind = Binned() if null_level else Gaussian()
         kind = numeric if column.family.is_numeric else Categorical()
         reason = _AUTOMATIC.get(column.family, "named as a feature")
+    if isinstance(kind, Text):
+        if column.family is not Family.TEXT or null_level:
+            problem = "is named in `null_level`" if null_level else f"holds {column.family} values"
+            raise SqlnbError(f"Column {column.name!r} {problem}, so it cannot be `text`.")
+        reason = f"{kind.variant} counts of words"
     if null_level and isinstance(kind, Gaussian):
         raise SqlnbError(f"Gaussian {column.name!r} has no levels for NULL to join; bin it.")
     if column.family is Family.OTHER and not isinstance(kind, Categorical):
         raise SqlnbError(f"Column {column.name!r} holds no numbers, so it cannot be {kind.name}.")
     return Feature(column.name, column.family, kind, null_level, reason)
+
+
+def with_choices(spec: Spec, options: Options, classes: Sequence[str]) -> Spec:
+    """With the priors and the decision rule, which can be checked once the classes are known."""
+    given, label = options.priors, spec.target
+    spec = replace(spec, decision=decision_rule(options.threshold, options.costs, classes, label))
+    if not isinstance(given, Mapping):
+        return replace(spec, priors=given or spec.priors)
+    priors = {find_class(name, classes, label): float(p) for name, p in given.items()}
+    if missing := sorted(set(classes) - priors.keys()):
+        raise SqlnbError(f"The `priors` leave out {listing(missing)}; give one for each class.")
+    return replace(spec, priors=priors)

@@ -4,12 +4,13 @@ from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from itertools import pairwise
-from math import isfinite, sqrt
+from math import inf, isfinite, sqrt
 from typing import NamedTuple
 
 from sqlnb.compiler import summary
 from sqlnb.errors import SqlnbError, counted, listing
-from sqlnb.kinds.gaussian import has_spread
+from sqlnb.kinds import Text
+from sqlnb.kinds.gaussian import has_spread, pooled
 from sqlnb.limits import MAX_CLASSES, MAX_MAGNITUDE, MAX_MODEL_ROWS
 from sqlnb.runner import Runner
 from sqlnb.schema import Column, Family, Source
@@ -90,14 +91,30 @@ def refuse_unusable(source: Source, spec: Spec, found: Summary, label_is_named: 
             f"Target {target.name!r} looks continuous ({len(classes)} different numbers); group "
             "it into classes, or name it in `categorical` if each number is one."
         )
+    for feature in spec.features:
+        words = found.levels.get(feature.name)
+        if feature.is_text and (words is None or words.levels < 2):
+            raise SqlnbError(
+                f"Column {feature.name!r} has no words in its labelled rows; take it out of `text`."
+            )
+    refuse_oversized(spec, found)
+
+
+def refuse_oversized(spec: Spec, found: Summary) -> None:
     for name, moments in found.moments.items():
         sizes = [x for m in moments if m.n for x in (abs(m.mean), sqrt(abs(m.m2) / m.n))]
         if not all(isfinite(size) and size < MAX_MAGNITUDE for size in sizes):
             raise SqlnbError(
                 f"Column {name!r} holds numbers too large to square; rescale or bin it."
             )
-    levels = {f.name: found.levels[f.name].levels for f in spec.features if f.name in found.levels}
-    if (rows := sum(levels.values()) * len(classes)) > MAX_MODEL_ROWS:
+    levels = {
+        f.name: min(
+            found.levels[f.name].levels, f.kind.max_words if isinstance(f.kind, Text) else inf
+        )
+        for f in spec.features
+        if f.name in found.levels
+    }
+    if (rows := sum(levels.values()) * len(found.classes)) > MAX_MODEL_ROWS:
         raise SqlnbError(
             f"The model would have {rows:,.0f} rows (levels times classes), and the limit is "
             f"{MAX_MODEL_ROWS:,}; leave out {max(levels, key=levels.__getitem__)!r}."
@@ -120,12 +137,12 @@ def warnings(spec: Spec, found: Summary) -> Iterator[str]:
         if feature.is_gaussian:
             moments = found.moments[name]
             varies, leak = _varies(moments), _separates(moments)
-            if varies and not spec.var_smoothing:
+            if varies and not spec.var_smoothing and spec.method == "classic":
                 yield from _flat_classes(name, moments)
         else:
             levels = found.levels.get(name)
             varies = levels is not None and levels.levels > 1
-            leak = levels is not None and _determines(levels, found)
+            leak = levels is not None and feature.is_counted and _determines(levels, found)
         if not varies:
             idle.append(name)
         elif leak and found.labelled_rows >= _LEAK_ROWS:
@@ -153,9 +170,7 @@ def _near_twins(spec: Spec, found: Summary) -> Iterator[str]:
 
 
 def _varies(moments: Sequence[Moments]) -> bool:
-    n = sum(m.n for m in moments)
-    mean = sum(m.n * m.mean for m in moments) / n if n else 0
-    return has_spread(n, mean, sum(m.m2 + m.n * (m.mean - mean) ** 2 for m in moments))
+    return has_spread(*pooled([(m.n, m.mean, m.m2) for m in moments]))
 
 
 def _flat_classes(name: str, moments: Sequence[Moments]) -> Iterator[str]:

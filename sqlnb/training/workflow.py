@@ -1,43 +1,45 @@
 """The steps of training, in order."""
 
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property
 
-from sqlnb import boosting, store
-from sqlnb.compiler.estimate import fitted_rows, model_rows
+from sqlnb import boosting, decisions
+from sqlnb.compiler import folds
+from sqlnb.compiler.estimate import Unsaved, estimated, fitted
 from sqlnb.compiler.rows import TrainingRows
+from sqlnb.compiler.scripts import steady_rows, training_script
 from sqlnb.compiler.statistics import statistics, together
-from sqlnb.compiler.survey import columns_of
-from sqlnb.compiler.writing import ModelScript
 from sqlnb.errors import SqlnbError, counted, listing
 from sqlnb.kinds import Binned
-from sqlnb.labels import find_class, in_order
+from sqlnb.labels import in_order
+from sqlnb.ledger import Batch, Ledger
 from sqlnb.progress import Progress, silent
+from sqlnb.revision import Change, revising
 from sqlnb.runner import Runner, Workspace
 from sqlnb.schema import Family, Source, TableName
 from sqlnb.sources.matching import check_weights
 from sqlnb.spec import Spec
-from sqlnb.stages import Stages
 from sqlnb.template import Sql
 from sqlnb.training import review
-from sqlnb.training.columns import EXCLUDED, Draft, draft
+from sqlnb.training.columns import EXCLUDED, Draft, draft, with_choices
 from sqlnb.training.cuts import find_edges
 from sqlnb.training.options import Options
 from sqlnb.training.survey import MANY_LEVELS, SAMPLE_ROWS, Survey, has_many_levels, survey
 
 
 @dataclass(frozen=True)
-class Trained:
-    """A model that is counted and checked, and not yet stored."""
+class Counted:
+    """Statistics that have been checked, and how they were come by."""
 
-    table: TableName
     spec: Spec
+    rows: TrainingRows
     levels: Mapping[str, float] | None
     statistics: Sql
-    notes: tuple[str, ...]
-    rows: TrainingRows
+    by_fold: Sql  # the same, or for a source with folds, not yet added up over those
     classes: Mapping[str, float]
+    labelled_rows: int
+    notes: tuple[str, ...]
 
 
 @dataclass(frozen=True)
@@ -48,53 +50,45 @@ class Training:
     name: str | None
     options: Options
     progress: Progress = silent
+    replaced: Spec | None = None  # of the model that this one will replace
 
     @cached_property
-    def _table(self) -> TableName:
-        if self.name is None:
-            return TableName((f"{self.source.column(self.target).name}_model",))
-        return TableName.parse(self.name)
+    def table(self) -> TableName:
+        return model_table(self.source, self.target, self.name)
 
-    def run(self) -> Trained:
-        with self.runner.workspace(self._table) as workspace:
-            trained = self._count(workspace)
-            stages = Stages(self.runner.engine)
-            if trained.spec.method == "boosted":
-                fitted = boosting.fit(
-                    self.runner,
-                    workspace,
-                    trained.rows,
-                    trained.spec,
-                    trained.classes,
-                    self.progress,
-                )
-                rows = fitted_rows(fitted.spec, fitted.weights, stages)
-                trained = replace(trained, notes=(*trained.notes, *fitted.notes))
-            else:
-                rows = model_rows(trained.spec, trained.statistics, stages)
-            self.progress("Storing the model", 1, 1)
-            store.write(self.runner, trained.table, rows)
-        return trained
+    def fit(self, found: Counted, workspace: Workspace) -> tuple[Unsaved, tuple[str, ...]]:
+        """The model, and all that a user should be told about it."""
+        engine = self.runner.engine
+        if found.spec.method == "classic":
+            return estimated(found.spec, found.statistics, engine), found.notes
+        boosted = boosting.fit(
+            self.runner, workspace, found.rows, found.spec, found.classes, self.progress
+        )
+        return fitted(boosted.spec, boosted.weights, engine), (*found.notes, *boosted.notes)
+
+    def store(self, model: Unsaved, found: Counted, batch: str | None) -> None:
+        self.progress("Storing the model", 0, 1)
+        change = Change("train", self.source, found.labelled_rows, self.options.given())
+        with revising(self.runner, self.table) as revision:
+            revision.commit(model, change, Ledger(batches=(Batch(batch),) if batch else ()))
 
     def script(self) -> str:
         """The statements that count and store, for the kinds and bins that the data calls for."""
-        with self.runner.workspace(self._table) as workspace:
-            trained = self._count(workspace)
-        script = ModelScript(self._table, self.runner.engine)
-        source = self._steady(trained.spec, script.save)
-        queries = statistics(trained.spec, self._rows(source, trained.spec), trained.levels)
-        counts = together([script.save(query) for query in queries])
-        return script.finish(model_rows(trained.spec, counts, Stages(self.runner.engine)))
+        refuse_boosted_script(self.options)
+        with self.runner.workspace(self.table) as workspace:
+            found = self.count(workspace)
+        return training_script(
+            self.table, found.spec, self.source, found.levels, self.runner.engine
+        )
 
-    def _count(self, workspace: Workspace) -> Trained:
-        runner, table = self.runner, self._table
+    def count(self, workspace: Workspace, *, by_fold: bool = False) -> Counted:
+        runner = self.runner
         drafted = draft(self.source, self.target, self.options)
         spec = drafted.spec
-        store.check_writable(runner, table)
 
         self.progress("Reading the source", 0, 1)
-        source = self._steady(spec, workspace.save)
-        rows = self._rows(source, spec)
+        rows = steady_rows(self.source, spec, workspace.save, runner.engine)
+        source = rows.source
         if rows.weight:
             check_weights(runner, source, rows.weight, spec.target)
         seen = survey(runner, source, drafted)
@@ -102,31 +96,37 @@ class Training:
         spec = self._cut(self._without(spec, seen.identifiers), drafted, rows)
 
         levels = _expected_levels(spec, seen)
-        queries = statistics(spec, rows, levels)
+        stratum = folds.stratum(runner.engine) if by_fold else None
+        queries = statistics(spec, replace(rows, stratum=stratum), levels)
         saved = []
         for done, query in enumerate(queries):
             self.progress("Counting", done, len(queries))
             saved.append(workspace.save(query))
-        counts = together(saved)
+        counts = parts = together(saved)
+        if by_fold:
+            counts = workspace.save(folds.pooled(parts, None, runner.engine))
 
         found = review.summarise(runner, spec, counts)
         spec = self._without(spec, _late_identifiers(spec, drafted, found))
         review.refuse_unusable(source, spec, found, spec.target.name not in drafted.unnamed)
-        spec = self._with_priors(spec, list(found.classes))
-        notes = (*_column_notes(spec, seen), *review.warnings(spec, found))
         classes = {c: found.classes[c] for c in in_order(list(found.classes), spec.target.family)}
-        return Trained(table, spec, levels, counts, notes, rows, classes)
+        spec, rule_notes = self._with_decision(
+            with_choices(spec, self.options, list(classes)), list(classes)
+        )
+        notes = (*_column_notes(spec, seen), *review.warnings(spec, found), *rule_notes)
+        return Counted(spec, rows, levels, counts, parts, classes, found.labelled_rows, notes)
 
-    def _steady(self, spec: Spec, save: Callable[[Sql], Sql]) -> Source:
-        """The source or, if it may not be read twice, a copy of the columns in use."""
-        if self.source.rereadable:
-            return self.source
-        names = [spec.target.name, *(f.name for f in spec.features), *filter(None, [spec.weight])]
-        return replace(self.source, relation=save(columns_of(self.source, names)))
-
-    def _rows(self, source: Source, spec: Spec) -> TrainingRows:
-        weight = source.column(spec.weight) if spec.weight else None
-        return TrainingRows(source, spec.target, weight, self.runner.engine)
+    def _with_decision(self, spec: Spec, classes: list[str]) -> tuple[Spec, list[str]]:
+        """Retraining keeps the decision rule, or a nightly job would change decisions unasked."""
+        if spec.decision or self.replaced is None:
+            return spec, []
+        rule = self.replaced.decision
+        if rule is None or self.replaced.target.name != spec.target.name:
+            return spec, []
+        if not decisions.still_fits(rule, classes):
+            return spec, ["Dropped the model's decision rule, as the classes have changed."]
+        note = f"Kept the rule to predict {decisions.describe(rule)}; `decide` changes it."
+        return replace(spec, decision=rule), [note]
 
     def _without(self, spec: Spec, dropped: Mapping[str, str]) -> Spec:
         features = tuple(feature for feature in spec.features if feature.name not in dropped)
@@ -147,14 +147,21 @@ class Training:
             features[name] = replace(features[name], kind=kind, reason=reason)
         return replace(spec, features=tuple(features.values()))
 
-    def _with_priors(self, spec: Spec, classes: list[str]) -> Spec:
-        given = self.options.priors
-        if not isinstance(given, Mapping):
-            return replace(spec, priors=given)
-        priors = {find_class(label, classes, spec.target): float(p) for label, p in given.items()}
-        if missing := sorted(set(classes) - priors.keys()):
-            raise SqlnbError(f"The `priors` leave out {listing(missing)}; give one for each class.")
-        return replace(spec, priors=priors)
+
+def model_table(source: Source, target: str, name: str | None) -> TableName:
+    return (
+        TableName((f"{source.column(target).name}_model",))
+        if name is None
+        else TableName.parse(name)
+    )
+
+
+def refuse_boosted_script(options: Options) -> None:
+    if options.method != "classic":
+        raise SqlnbError(
+            "Each round of the boosted `method` depends on the last, so no script can train it; "
+            "schedule `train` itself."
+        )
 
 
 def _expected_levels(spec: Spec, seen: Survey) -> dict[str, float] | None:
@@ -181,8 +188,9 @@ def _column_notes(spec: Spec, seen: Survey) -> Iterator[str]:
     for why in dict.fromkeys(spec.left_out.values()):
         if why != EXCLUDED:
             names = [name for name, reason in spec.left_out.items() if reason == why]
-            yield f"Left out {listing(names)} ({why}). To use a column anyway, name its kind."
-    if seen.codes:
+            hint = "name its kind" + ", or for its words use `text`" * (why == MANY_LEVELS)
+            yield f"Left out {listing(names)} ({why}). To use a column anyway, {hint}."
+    if seen.codes and spec.method == "classic":
         yield (
             f"The whole numbers in {listing(seen.codes)} look like codes, but were treated as "
             "amounts. Name a column in `categorical` if it is a code, or `gaussian` if not."

@@ -168,3 +168,40 @@ def test_one_typed_row(model):
     assert list(model.predict({"sky": None, "wind": None}).df()["p_no"]) == [0.5]
     with pytest.raises(SqlnbError, match="'wind' must be a number, not 'high'"):
         model.predict({"sky": "sun", "wind": "high"})
+
+
+@pytest.mark.core
+def test_appending_by_key_can_be_repeated(db, model):
+    def append(table, day, keys, **options):
+        rows = {
+            "day": [day] * len(keys),
+            "id": keys,
+            "sky": ["sun"] * len(keys),
+            "wind": [1.0] * len(keys),
+        }
+        query = model.predict(db.load("today", rows), keep=["id", "day"], with_version=True)
+        query.to_table(table, **options)
+        return sorted(db.sql(f"SELECT id, day, model_version FROM {table}"))
+
+    append("scores", 1, ["a", "A"], key=["id"])
+    db.train("weather", "play")
+    assert append("scores", 2, ["a", "b"], key=["id"]) == [("A", 1, 1), ("a", 2, 2), ("b", 2, 2)]
+    assert append("scores", 2, ["c"], key=["day"]) == [("A", 1, 1), ("c", 2, 2)]
+    if db.name != "spark":
+        assert append("scores", 2, ["c"], key=["day", "id"]) == [("A", 1, 1), ("c", 2, 2)]
+        assert len(append("scores", 2, ["c"], append=True)) == 3
+
+
+def test_an_append_that_does_not_fit_changes_nothing(db, model):
+    model.predict("weather", keep=["sky"]).to_table("scores")
+    with pytest.raises(SqlnbError, match="do not both have 'sky' and 'wind'"):
+        model.predict("weather", keep=["wind"]).to_table("scores", append=True)
+    with pytest.raises(SqlnbError, match="`key` is NULL in 1 row"):
+        model.predict("weather", keep=["sky"]).to_table("scores", key=["sky"])
+    assert db.sql("SELECT COUNT(*) FROM scores") == [(6,)]
+
+
+def test_arrow_and_polars(model):
+    query = model.predict("weather", keep=["sky", "wind"])
+    assert [tuple(row.values()) for row in query.arrow().to_pylist()] == list(query.rows())
+    assert query.pl().rows() == list(query.rows())

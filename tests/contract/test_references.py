@@ -5,19 +5,14 @@ import json
 import numpy as np
 import pandas as pd
 import pytest
-from numpy.testing import assert_allclose
 from sklearn.naive_bayes import CategoricalNB, GaussianNB
 
 from sqlnb import SqlnbError
-from tests.support.harness import REFERENCE, dataset, probabilities
+from tests.support.harness import REFERENCE, close, dataset, probabilities
 
 pytestmark = pytest.mark.core
 CASES = json.loads((REFERENCE / "cases.json").read_text())
 AWKWARD = ["order", "Sepal Width", 'petal "length"', "it's 100% :x"]
-
-
-def close(actual, expected, tolerance=1e-9):
-    assert_allclose(actual, expected, rtol=0, atol=tolerance, equal_nan=False)
 
 
 @pytest.mark.parametrize("case", CASES, ids=[case["case"] for case in CASES])

@@ -2,13 +2,21 @@
 
 import json
 import sqlite3
+import subprocess
 from datetime import date
 from decimal import Decimal
 from itertools import count
 
 from tests.support.harness import Harness
+from tests.support.servers import program
 
 _numbers = count()
+
+
+def _pipe(script, *command):
+    done = subprocess.run(command, input=script, capture_output=True, text=True, check=False)
+    if done.returncode:
+        raise RuntimeError(done.stderr)
 
 
 class SQLite(Harness):
@@ -28,6 +36,9 @@ class SQLite(Harness):
             f"INSERT INTO {name} VALUES ({', '.join('?' * len(types))})", rows
         )
         self.connection.commit()
+
+    def run_script(self, script):
+        self.connection.executescript(script)
 
     def stored(self, value):
         return str(value) if isinstance(value, date | Decimal) else value
@@ -64,6 +75,9 @@ class Postgres(Harness):
         cursor = self.connection.execute(statement)
         return cursor.fetchall() if cursor.description else []
 
+    def run_client(self, script):
+        _pipe(script, program("psql"), "-Xq", "-v", "ON_ERROR_STOP=1", self.url)
+
     def insert(self, name, rows, types):
         with self.connection.cursor().copy(f"COPY {name} FROM STDIN") as copy:
             for row in rows:
@@ -98,6 +112,11 @@ class MySQL(Harness):
         with self.connection.cursor() as cursor:
             cursor.execute(statement)
             return list(cursor.fetchall())
+
+    def run_client(self, script):
+        _pipe(
+            script, program("mysql"), "--no-defaults", "-uroot", f"-S{self.socket}", self.database
+        )
 
     def insert(self, name, rows, types):
         with self.connection.cursor() as cursor:

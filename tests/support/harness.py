@@ -1,6 +1,7 @@
 """Puts test tables into an engine through its own driver, with no help from sqlnb."""
 
 import csv
+import re
 from datetime import date, datetime
 from decimal import Decimal
 from pathlib import Path
@@ -8,6 +9,7 @@ from pathlib import Path
 import duckdb
 import numpy as np
 import pandas as pd
+from numpy.testing import assert_allclose
 
 import sqlnb
 
@@ -87,6 +89,15 @@ class Harness:
     def close(self):
         self.connection.close()
 
+    def run_script(self, script):
+        for statement in re.split(r";\n\n|;\n?$", script):
+            if statement.strip():
+                self.sql(statement)
+
+    def run_client(self, script):
+        """As a scheduler would: through the engine's own client, where it has one."""
+        self.run_script(script)
+
     def score(self, model, columns, types=None, **options):
         """Predictions for the rows, in their order."""
         rows = len(next(iter(columns.values())))
@@ -114,8 +125,19 @@ class DuckDB(Harness):
     def sql(self, statement):
         return self.connection.execute(statement).fetchall()
 
+    def run_script(self, script):
+        self.connection.execute(script)
+
     def insert(self, name, rows, types):
         columns = ", ".join(["UNNEST(?)"] * len(types))
         # As text, because a list of floats would lose NaN to NULL.
         values = [[None if v is None else str(v) for v in c] for c in zip(*rows, strict=True)]
         self.connection.execute(f"INSERT INTO {name} SELECT {columns}", values)
+
+
+def close(actual, expected, tolerance=1e-9):
+    assert_allclose(actual, expected, rtol=0, atol=tolerance, equal_nan=False)
+
+
+def records(query):
+    return [dict(zip(query.columns, row, strict=True)) for row in query.rows()]

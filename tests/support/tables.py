@@ -25,3 +25,11 @@ def features(table):
 
 def numbers(table):
     return [name for name in table if name.startswith("x")]
+
+
+def rows_of(table, start, stop=None):
+    return {name: values[start:stop] for name, values in table.items()}
+
+
+def stacked(*tables):
+    return {name: [value for table in tables for value in table[name]] for name in tables[0]}

@@ -6,7 +6,7 @@ from sqlglot import exp
 
 from sqlnb.compiler.reshape import pivot
 from sqlnb.compiler.scoring import weights
-from sqlnb.compiler.scoring.inputs import Inputs, feature_keys
+from sqlnb.compiler.scoring.inputs import Inputs, Scores, feature_keys
 from sqlnb.engines import Engine
 from sqlnb.kinds import gaussian
 from sqlnb.kinds.gaussian import PARAMETERS
@@ -23,10 +23,11 @@ def suits(model: StoredModel, engine: Engine) -> bool:
     numbers = sum(feature.is_gaussian for feature in model.spec.features)
     joins = len(model.spec.features) - numbers
     columns = (len(PARAMETERS) * numbers + joins) * len(model.classes)
-    return joins <= engine.max_joins and columns <= engine.max_parameters
+    fits = joins <= engine.max_joins and columns <= engine.max_parameters
+    return fits and not any(feature.is_text for feature in model.spec.features)
 
 
-def scores(stages: Stages, model: StoredModel, inputs: Inputs) -> Sql:
+def scores(stages: Stages, model: StoredModel, inputs: Inputs) -> Scores:
     features = feature_keys(model)
     numbers = {key: f for key, f in features.items() if f.is_gaussian}
     counted = {key: f for key, f in features.items() if not f.is_gaussian}
@@ -59,10 +60,10 @@ def scores(stages: Stages, model: StoredModel, inputs: Inputs) -> Sql:
         named(_sum(ref("t", f"prior_{c}"), [ref("t", f"{k}_{c}") for k in features]), f"score_{c}")
         for c in classes
     ]
-    query = _SELECT(columns=[*carried("t", inputs.carried), *sums], table=table)
-    return stages.add(
-        "scores", query, "Log scores. Only a row with a NULL term takes the slow sum", costly=True
-    )
+    passed = [*inputs.carried, *(terms if inputs.keep_terms else ())]
+    query = _SELECT(columns=[*carried("t", passed), *sums], table=table)
+    why = "Log scores. Only a row with a NULL term takes the slow sum"
+    return Scores(stages.add("scores", query, why, costly=True))
 
 
 def _curves(stages: Stages, model: StoredModel, numbers: dict[str, Feature]) -> Sql:

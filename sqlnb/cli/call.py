@@ -1,0 +1,59 @@
+"""What every command is told: the database, how to print, and whether only to show the SQL."""
+
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass
+from typing import Annotated, Any
+
+import typer
+
+import sqlnb
+from sqlnb.cli.options import Format, option
+from sqlnb.cli.output import print_rows, to_json
+from sqlnb.cli.running import DEFAULT_DB, open_database, tell, with_flags
+
+
+@dataclass(frozen=True)
+class Call:
+    db: Annotated[
+        str, option("--db", "PATH_OR_URL", "The database that holds the models.", envvar="SQLNB_DB")
+    ] = DEFAULT_DB
+    format: Annotated[Format, typer.Option("--format", help="What is printed.")] = Format.TABLE
+    sql: Annotated[bool, typer.Option("--sql", help="Print the SQL, and change nothing.")] = False
+
+    @contextmanager
+    def open(
+        self, *, writing: bool = False, optional: bool = False, db: str | None = None
+    ) -> Iterator["sqlnb.Database"]:
+        """With --sql the block is a dry run, whose statements are then printed."""
+        address = self.db if db is None else db
+        with open_database(
+            address, writing=writing and not self.sql, optional=optional
+        ) as database:
+            if not self.sql:
+                yield database
+                return
+            with database.dry_run() as script:
+                yield database
+            if script.statements:
+                print(script)
+
+    def done(self, sentence: str, facts: Mapping[str, Any], notes: Sequence[str] = ()) -> None:
+        """Say that something was done, and for a log give the facts too."""
+        if self.sql:
+            return
+        tell(sentence)
+        if self.format is Format.JSON:
+            self.print_json(facts)
+        self.warn(notes)
+
+    def warn(self, notes: Iterable[str], title: str = "Warning") -> None:
+        for note in notes:
+            tell(f"{title}: {note}")
+
+    def print_json(self, facts: Mapping[str, Any]) -> None:
+        notes = {"notes": [with_flags(note) for note in facts["notes"]]} if "notes" in facts else {}
+        print(to_json({**facts, **notes}), flush=True)
+
+    def print_records(self, records: Sequence[Mapping[str, Any]]) -> None:
+        print_rows(list(records[0]), (list(record.values()) for record in records), self.format)

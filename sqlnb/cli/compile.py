@@ -1,0 +1,116 @@
+"""The `compile train` and `compile predict` commands."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from typing import Annotated, Any
+
+import sqlnb
+from sqlnb.cli import options as shared
+from sqlnb.cli.call import Call
+from sqlnb.cli.destination import Into, View
+from sqlnb.cli.options import CsvOptions, Format, Names, option, pairs, repeatable
+from sqlnb.cli.predict import Columns
+from sqlnb.cli.running import open_database
+from sqlnb.cli.train import Alpha, NewName, Target, TrainingOptions
+
+_DIALECTS = "duckdb, postgres, sqlite, mysql, clickhouse, spark, snowflake or bigquery."
+
+
+@dataclass(frozen=True)
+class ScriptOptions:
+    dialect: Annotated[str, option("--dialect", "NAME", _DIALECTS)]
+    table: Annotated[
+        str | None, option("--table", "NAME", "The table that the script reads. [default: SOURCE]")
+    ] = None
+    column: Annotated[
+        Names, repeatable("--column", "Describe the source; do not read it.", "NAME=TYPE")
+    ] = None
+    classes: Annotated[Names, repeatable("--class", "A class, where no data tells.", "LABEL")] = (
+        None
+    )
+
+    def arguments(self) -> dict[str, Any]:
+        columns = pairs("--column", self.column or [], str) or None
+        return {
+            "dialect": self.dialect,
+            "table": self.table,
+            "columns": columns,
+            "classes": self.classes,
+        }
+
+
+@contextmanager
+def _database(call: Call, is_needed: bool, optional: bool) -> Iterator["sqlnb.Database | None"]:
+    if not is_needed:
+        yield None
+        return
+    with open_database(call.db, writing=False, optional=optional) as database:
+        yield database
+
+
+def _print(script: str, call: Call) -> None:
+    if call.format is Format.JSON:
+        call.print_json({"sql": script})
+    else:
+        print(script, end="")
+
+
+def train(
+    *,
+    source: shared.SourceArgument,
+    target: Target,
+    model: NewName = None,
+    script: ScriptOptions,
+    call: Call,
+    options: TrainingOptions,
+    alpha: Alpha = 1,
+    csv: CsvOptions,
+) -> None:
+    """Print a script that trains a model each time it is run.
+
+    \b
+    sqlnb compile train loans --target default --model risk --dialect postgres
+    sqlnb compile train loans --target default --dialect snowflake \\
+        --column default=boolean --column amount=float --column purpose=varchar
+    """
+    settings = script.arguments() | options.arguments()
+    with _database(call, not script.column, optional=True) as db:
+        _print(
+            sqlnb.compile_train(
+                csv.source(source), target, name=model, db=db, alpha=alpha, **settings
+            ),
+            call,
+        )
+
+
+def predict(
+    *,
+    source: shared.SourceArgument,
+    model: Annotated[str, option("--model", "NAME|FILE", "A model, or an exported .json file.")],
+    script: ScriptOptions,
+    call: Call,
+    inline: Annotated[
+        bool, option("--inline", "", "Write the model's weights into the query.")
+    ] = False,
+    columns: Columns,
+    into: Into = None,
+    view: View = None,
+    target: Annotated[
+        str | None, option("--target", "COLUMN", "For a model yet to be trained, with its options.")
+    ] = None,
+    options: TrainingOptions,
+    csv: CsvOptions,
+) -> None:
+    """Print a query or a script that scores a table.
+
+    \b
+    sqlnb compile predict applications --model risk --dialect bigquery --inline
+    sqlnb compile predict applications --model risk --dialect postgres --into scores
+    """
+    settings = script.arguments() | options.arguments() | vars(columns)
+    settings |= {"into": into, "view": view, "inline": inline, "target": target}
+    with _database(
+        call, target is None and not model.lower().endswith(".json"), optional=False
+    ) as db:
+        _print(sqlnb.compile_predict(csv.source(source), model, db=db, **settings), call)

@@ -1,0 +1,74 @@
+"""Where a query's rows go."""
+
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from sqlnb.cli.call import Call
+from sqlnb.cli.options import Names, Replace, option, repeatable
+from sqlnb.cli.output import print_query
+from sqlnb.cli.running import progress
+
+if TYPE_CHECKING:
+    from sqlnb import Query
+
+Into = Annotated[str | None, option("--into", "TABLE", "Write the result into a table.")]
+View = Annotated[str | None, option("--view", "NAME", "Save the query as a view.")]
+
+
+@dataclass(frozen=True)
+class Destination:
+    into: Into = None
+    view: View = None
+    output: Annotated[str | None, option("--output", "FILE", "Write .csv, .parquet or .xlsx.")] = (
+        None
+    )
+    replace: Replace = False
+    append: Annotated[bool, typer.Option("--append", help="Add to the table.")] = False
+    key: Annotated[Names, repeatable("--key", "Append, in place of rows with this key.")] = None
+    partition: Annotated[
+        Names, repeatable("--partition", "The same, for a column such as a day.")
+    ] = None
+    spreadsheet: Annotated[
+        bool, typer.Option("--spreadsheet", help="CSV: keep cells from running as formulas.")
+    ] = False
+    limit: Annotated[
+        int | None, option("--limit", "N", "Print only N rows. A table shows 20 by default.", min=0)
+    ] = None
+
+    def __post_init__(self) -> None:
+        if self.places > 1:
+            raise typer.BadParameter("Give only one of --into, --view and --output.")
+        if self.places and self.limit is not None:
+            raise typer.BadParameter("--limit is for printed rows; put a LIMIT in the source.")
+        if (self.append or self.key or self.partition) and self.into is None:
+            raise typer.BadParameter("--append, --key and --partition need --into.")
+
+    @property
+    def places(self) -> int:
+        return sum(place is not None for place in (self.into, self.view, self.output))
+
+    @property
+    def writes(self) -> bool:
+        return self.into is not None or self.view is not None
+
+    def send(self, query: "Query", call: Call) -> None:
+        if call.sql and not self.writes:
+            print(f"{query.sql};")
+            return
+        if not self.places:
+            print_query(query, call.format, self.limit, self.spreadsheet)
+            return
+        notes = []
+        with progress("Writing"):
+            if (name := self.into) is not None:
+                sort, key = "table", [*(self.key or []), *(self.partition or [])]
+                query.to_table(name, self.replace, append=self.append, key=key)
+            elif (name := self.view) is not None:
+                sort = "view"
+                query.to_view(name, self.replace)
+            else:
+                sort, name = "file", str(self.output)
+                notes = query.to_file(name, self.replace, spreadsheet=self.spreadsheet)
+        call.done(f"Wrote the {sort} {name!r}.", {sort: name}, notes)

@@ -1,0 +1,77 @@
+"""The `history`, `diff`, `rollback` and `prune` commands."""
+
+from typing import Annotated
+
+from sqlnb.cli.call import Call
+from sqlnb.cli.destination import Destination
+from sqlnb.cli.options import NameArgument, NameOption, one_name, option
+from sqlnb.cli.update import announce
+
+
+def history(*, name: NameArgument = None, model: NameOption = None, call: Call) -> None:
+    """List a model's versions.
+
+    \b
+    sqlnb history risk
+    """
+    name = one_name(name, model)
+    with call.open() as database:
+        versions = database.model(name).history()
+    if not call.sql:
+        call.print_records(versions.records())
+
+
+def diff(
+    *,
+    name: NameArgument = None,
+    model: NameOption = None,
+    call: Call,
+    old: Annotated[int | None, option("--old", "N", "A version. [default: the one before]")] = None,
+    new: Annotated[int | None, option("--new", "N", "Another. [default: the newest]")] = None,
+    destination: Destination,
+) -> None:
+    """List what moved most between two versions.
+
+    \b
+    sqlnb diff risk --old 3
+    """
+    name = one_name(name, model)
+    with call.open(writing=destination.writes) as database:
+        destination.send(database.model(name).diff(old, new), call)
+
+
+def rollback(
+    *,
+    name: NameArgument = None,
+    model: NameOption = None,
+    call: Call,
+    version: Annotated[int | None, option("--version", "N", "[default: the one before]")] = None,
+) -> None:
+    """Bring back an older version, under a new number.
+
+    \b
+    sqlnb rollback risk --version 3
+    """
+    name = one_name(name, model)
+    with call.open(writing=True) as database:
+        announce(database.model(name).rollback(version), call)
+
+
+def prune(
+    *,
+    name: NameArgument = None,
+    model: NameOption = None,
+    keep: Annotated[int, option("--keep", "N", "How many versions to keep.", min=1)],
+    call: Call,
+) -> None:
+    """Remove old versions for good.
+
+    \b
+    sqlnb prune risk --keep 30
+    """
+    name = one_name(name, model)
+    with call.open(writing=True) as database:
+        kept = [version.number for version in database.model(name).prune(keep).history()]
+    call.done(
+        f"Model {name!r} keeps versions {kept[0]} to {kept[-1]}.", {"name": name, "versions": kept}
+    )

@@ -1,0 +1,1 @@
+"""Plain scripts for any engine and scheduler, which need no sqlnb to run."""

@@ -1,0 +1,97 @@
+"""A model as a list of batches, each with its own statistics in the history table."""
+
+import re
+from collections.abc import Sequence
+from dataclasses import replace
+
+from sqlnb import store
+from sqlnb.compiler import history, pooling
+from sqlnb.compiler.statistics import together
+from sqlnb.errors import SqlnbError, suggestion
+from sqlnb.ledger import Batch, Ledger, unnamed
+from sqlnb.revision import Revision
+from sqlnb.runner import Runner
+from sqlnb.syntax import double
+from sqlnb.template import Sql
+
+# A batch faded to this share of its weight no longer matters, and soon would underflow.
+_FAINTEST = 2.0**-50
+
+
+def batch_name(given: object) -> str | None:
+    if given is not None and not str(given).strip():
+        raise SqlnbError("The `batch` has an empty name; give one, such as the date of its rows.")
+    return None if given is None else str(given)
+
+
+def stored_batches(runner: Runner, revision: Revision) -> list[Batch]:
+    """The model's batches. One that is still only the model itself gets an entry of its own."""
+    model = revision.model
+    batches = model.ledger.batches or (Batch(unnamed(model.ledger.newest.number)),)
+    own = pooling.stored(model.rows, model.spec, runner.engine)
+    return [b if b.entry else replace(b, entry=revision.keep_batch(own)) for b in batches]
+
+
+def position(batches: Sequence[Batch], name: str) -> int | None:
+    for i, batch in enumerate(batches):
+        if name in batch.holds:
+            raise SqlnbError(
+                f"Batch {name!r} has been folded into {batch.name!r} by a copy, a merge or an "
+                "erasure, and cannot be taken out alone; `forget` its rows, or `train` again."
+            )
+        if batch.name == name:
+            return i
+    return None
+
+
+def require(batches: Sequence[Batch], name: str) -> int:
+    if (found := position(batches, name)) is None:
+        raise SqlnbError(
+            f"The model has no batch {name!r}. {suggestion(name, [b.name for b in batches])}"
+        )
+    return found
+
+
+def with_batch(batches: Sequence[Batch], new: Batch) -> list[Batch]:
+    """A repeat keeps its place. A new one goes last, or before any with a later date or number."""
+    if (i := position(batches, new.name)) is not None:
+        return [*batches[:i], new, *batches[i + 1 :]]
+    i = next(
+        (i for i, batch in enumerate(batches) if _is_later(batch.name, new.name)), len(batches)
+    )
+    return [*batches[:i], new, *batches[i:]]
+
+
+def _is_later(first: str, second: str) -> bool:
+    if first.isdecimal() and second.isdecimal():
+        return int(first) > int(second)
+    return all(re.match(r"\d{4}-\d\d(\b|T)", name) for name in (first, second)) and first > second
+
+
+def rolled(ledger: Ledger, batches: Sequence[Batch]) -> Ledger:
+    """With those batches that are inside the window and have not faded away."""
+    kept = batches[-ledger.window :] if ledger.window else batches
+    fades = _fades(len(kept), ledger.half_life)
+    return replace(
+        ledger, batches=tuple(b for b, x in zip(kept, fades, strict=True) if x >= _FAINTEST)
+    )
+
+
+def _fades(batches: int, half_life: float | None) -> list[float]:
+    return [0.5 ** (age / half_life) if half_life else 1.0 for age in reversed(range(batches))]
+
+
+def statistics(
+    runner: Runner, revision: Revision, ledger: Ledger, only: Batch | None = None
+) -> Sql:
+    """The ledger's batches, faded and pooled; or `only` one, as it was counted."""
+    spec, engine = revision.model.spec, runner.engine
+    fades = _fades(len(ledger.batches), ledger.half_life)
+    wanted = [(only, 1.0)] if only else zip(ledger.batches, fades, strict=True)
+    weights = {str(batch.entry): fade for batch, fade in wanted if not batch.is_empty}
+    new = {entry: rows for entry, rows in revision.new_batches.items() if entry in weights}
+    parts = [pooling.stored(rows, spec, engine, double(weights.pop(e))) for e, rows in new.items()]
+    if weights or not parts:
+        store.require_entries(runner, revision.table, weights)
+        parts.append(history.batches(revision.history, weights, spec, engine))
+    return pooling.pool(together(parts))

@@ -1,0 +1,131 @@
+"""New rows counted as an existing model counts them, and pooled statistics made a model again."""
+
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, replace
+
+from sqlnb import decisions
+from sqlnb.compiler import pooling, summary
+from sqlnb.compiler.estimate import Unsaved, estimated
+from sqlnb.compiler.scripts import steady_rows
+from sqlnb.compiler.statistics import statistics, together
+from sqlnb.errors import SqlnbError, counted, listing
+from sqlnb.kinds import Text
+from sqlnb.labels import parse_value
+from sqlnb.limits import MAX_CLASSES
+from sqlnb.runner import Runner, Workspace
+from sqlnb.schema import Family, Source
+from sqlnb.sources.matching import (
+    check_weights,
+    conformed,
+    expected_families,
+    feature_columns,
+    label_column,
+)
+from sqlnb.spec import Spec, StoredModel
+from sqlnb.template import Sql
+from sqlnb.training import review
+
+
+@dataclass(frozen=True)
+class NewRows:
+    statistics: Sql
+    rows: int
+    notes: tuple[str, ...]
+
+
+def require_counts(model: StoredModel, verb: str) -> None:
+    if model.spec.method != "classic":
+        raise SqlnbError(
+            f"Model {str(model.table)!r} is {model.spec.method}: its weights were fitted to all "
+            f"rows together and are not sums of counts, so no exact {verb} is possible; `train` "
+            "it again."
+        )
+
+
+def level_counts(runner: Runner, model: StoredModel) -> dict[str, float]:
+    return {name: max(n, 1) for name, n in runner.fetch(pooling.level_counts(model))}
+
+
+def count(runner: Runner, workspace: Workspace, model: StoredModel, source: Source) -> NewRows:
+    spec = model.spec
+    label = label_column(runner, model, source, "to learn from; give labelled rows")
+    columns = feature_columns(runner, model, source) | {spec.target.name: label}
+    families = expected_families(model)
+    if spec.weight:
+        columns[spec.weight], families[spec.weight] = source.column(spec.weight), Family.NUMBER
+    rows = steady_rows(conformed(source, columns, families), spec, workspace.save, runner.engine)
+    if rows.weight:
+        check_weights(runner, rows.source, rows.weight, rows.target)
+    levels = level_counts(runner, model) | {spec.target.name: len(model.classes)}
+    counts = together([workspace.save(query) for query in statistics(spec, rows, levels)])
+
+    sizes = {label: n for label, n, _ in runner.fetch(summary.classes(counts, MAX_CLASSES + 2))}
+    unlabelled = sizes.pop(None, 0)
+    for level in sizes.keys() - model.classes.keys():
+        try:
+            parse_value(level, spec.target.family)
+        except ValueError:
+            raise SqlnbError(
+                f"Model {str(model.table)!r} has {spec.target.family} labels, and {level!r} is "
+                "not one; cast the column, or `train` again."
+            ) from None
+    notes = [f"Left out {counted(unlabelled, 'row')} with no {spec.target.name!r}."] * bool(
+        unlabelled
+    )
+    notes += [f"{source.title} has no labelled rows."] * (not sizes)
+    return NewRows(
+        pooling.stored(counts, spec, runner.engine), int(sum(sizes.values())), tuple(notes)
+    )
+
+
+def with_frozen_words(runner: Runner, model: StoredModel) -> tuple[Spec, list[str]]:
+    """The spec, and the text features whose vocabulary has been cut and so can no longer grow."""
+    if not any(feature.is_text for feature in model.spec.features):
+        return model.spec, []
+    sizes, features = level_counts(runner, model), []
+    for feature in model.spec.features:
+        kind = feature.kind
+        # One of the levels is the empty word.
+        if isinstance(kind, Text) and (
+            kind.min_count > 1 or sizes.get(feature.name, 0) > kind.max_words
+        ):
+            kind = replace(kind, frozen=True)
+        features.append(replace(feature, kind=kind))
+    frozen = [f.name for f in features if isinstance(f.kind, Text) and f.kind.frozen]
+    return replace(model.spec, features=tuple(features)), frozen
+
+
+def reestimate(
+    runner: Runner, workspace: Workspace, model: StoredModel, pooled: Sql
+) -> tuple[Unsaved, list[str]]:
+    """The model that these statistics give under `model`'s options, and what to tell the user."""
+    spec, frozen = with_frozen_words(runner, model)
+    counts = workspace.save(pooling.known_words(pooled, model, frozen))
+    found = review.summarise(runner, spec, counts)
+    classes = sorted(found.classes)
+    if len(classes) < 2:
+        raise SqlnbError(
+            f"That would leave model {str(model.table)!r} with {counted(len(classes), 'class')}, "
+            "and it needs two; nothing was changed."
+        )
+    review.refuse_oversized(spec, found)
+    added = [label for label in classes if label not in model.classes]
+    if isinstance(spec.priors, Mapping):
+        if missing := [label for label in classes if label not in spec.priors]:
+            raise SqlnbError(
+                f"The model's `priors` leave out {listing(missing)}; `train` it again."
+            )
+        spec = replace(spec, priors={label: spec.priors[label] for label in classes})
+    if spec.decision and not decisions.still_fits(spec.decision, classes):
+        raise SqlnbError(
+            f"The model's decision rule does not cover the classes {listing(classes)}; clear it "
+            "with `decide`, and set it again afterwards."
+        )
+    gone = [label for label in model.classes if label not in classes]
+    return estimated(spec, counts, runner.engine), list(_class_notes(added, gone))
+
+
+def _class_notes(added: list[str], gone: list[str]) -> Iterator[str]:
+    for labels, verb in ((added, "gained"), (gone, "lost")):
+        if labels:
+            yield f"The model has {verb} the class {listing(labels)}; make its scoring views again."

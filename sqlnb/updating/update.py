@@ -1,0 +1,68 @@
+"""New rows folded into a model."""
+
+from dataclasses import replace
+
+from sqlnb.compiler import pooling
+from sqlnb.compiler.statistics import together
+from sqlnb.errors import SqlnbError, check_amount, check_whole
+from sqlnb.ledger import Batch, Ledger, unnamed
+from sqlnb.revision import Change, Revision, revising
+from sqlnb.runner import Runner
+from sqlnb.schema import Source
+from sqlnb.spec import StoredModel
+from sqlnb.updating import batches, counting
+
+
+def update(
+    runner: Runner,
+    model: StoredModel,
+    source: Source,
+    batch: str | None,
+    window: int | None,
+    half_life: float | None,
+) -> list[str]:
+    """Returns what the user should be told."""
+    counting.require_counts(model, "update")
+    with runner.workspace(model.table) as workspace:
+        # Counted before the lock is taken, so that other jobs wait only for the pooling.
+        new = counting.count(runner, workspace, model, source)
+        notes = list(new.notes)
+        with revising(runner, model.table) as revision:
+            current = unchanged(revision, model)
+            before = current.ledger
+            ledger = _rolling(before, window, half_life)
+            own = pooling.stored(current.rows, current.spec, runner.engine)
+            pooled = pooling.pool(together([own, new.statistics]))
+            if batch or ledger.batches or ledger.window or ledger.half_life:
+                old = batches.stored_batches(runner, revision)
+                name = batch or unnamed(revision.next_number)
+                added = Batch(name, revision.keep_batch(new.statistics), is_empty=not new.rows)
+                ledger = batches.rolled(ledger, batches.with_batch(old, added))
+                if added not in ledger.batches:
+                    notes.append(f"Batch {name!r} is older than the window, so it was left out.")
+                is_added_only = set(ledger.batches) == {*old, added}
+                if not is_added_only or ledger.half_life or before.half_life:
+                    pooled = batches.statistics(runner, revision, ledger)
+            unsaved, more = counting.reestimate(runner, workspace, current, pooled)
+            options = {"batch": batch, "window": window, "half_life": half_life}
+            revision.commit(unsaved, Change("update", source, new.rows, options), ledger)
+    return [*notes, *more]
+
+
+def unchanged(revision: Revision, model: StoredModel) -> StoredModel:
+    """The model as it is under the lock, if rows counted for `model` still fit it."""
+    current = revision.model
+    if current.spec.counting != model.spec.counting:
+        raise SqlnbError(f"Another job retrained {str(model.table)!r} meanwhile; run this again.")
+    return current
+
+
+def _rolling(ledger: Ledger, window: int | None, half_life: float | None) -> Ledger:
+    """None leaves a setting as it is, and 0 switches it off."""
+    if window is not None:
+        check_whole("window", window, 0)
+        ledger = replace(ledger, window=int(window) or None)
+    if half_life is not None:
+        check_amount("`half_life`", half_life)
+        ledger = replace(ledger, half_life=float(half_life) or None)
+    return ledger

@@ -1,0 +1,76 @@
+"""A model tried out before, or without, being stored."""
+
+from dataclasses import replace
+from numbers import Real
+from typing import Any
+
+from sqlnb import store
+from sqlnb.compiler import folds
+from sqlnb.compiler.estimate import Unsaved
+from sqlnb.errors import GateError, SqlnbError
+from sqlnb.evaluation import workflow as evaluation
+from sqlnb.evaluation.result import Evaluation
+from sqlnb.runner import Workspace
+from sqlnb.schema import Source
+from sqlnb.sources import resolve
+from sqlnb.template import Sql
+from sqlnb.training.columns import draft
+from sqlnb.training.workflow import Training
+
+
+def dealer(training: Training, seed: int) -> folds.Dealer:
+    source = training.source
+    spec = draft(source, training.target, training.options).spec
+    names = [*spec.inputs, spec.target.name, *filter(None, [spec.weight])]
+    return folds.Dealer(source, spec.target, source.pick(names), seed, training.runner.engine)
+
+
+def part(source: Source, dealt: Sql, numbers: list[int]) -> Source:
+    """The rows of some folds, as a source."""
+    return replace(source, relation=folds.within(dealt, numbers), rereadable=True)
+
+
+def judge(
+    training: Training, workspace: Workspace, model: Unsaved, rows: Source, positive: Any = None
+) -> Evaluation:
+    runner, weight = training.runner, model.spec.weight
+    table = workspace.save(model.rows())
+    trial = store.read_from(runner, training.table, table)
+    asked = evaluation.Asked(positive, weight if weight and rows.find(weight) else None)
+    result = evaluation.run(runner, evaluation.plan_for_model(runner, trial, rows, asked))
+    workspace.drop(table)
+    return result
+
+
+def hold_out(training: Training, workspace: Workspace, holdout: Any, final: Unsaved) -> Evaluation:
+    """A share judges a model of the other rows; a source judges the `final` model itself."""
+    training.progress("Judging on the holdout", 0, 1)
+    if not isinstance(holdout, Real):
+        expected = {final.spec.target.name: final.spec.target.family} | final.spec.inputs
+        return judge(training, workspace, final, resolve(training.runner, holdout, expected))
+    dealt = workspace.save(dealer(training, 0).held_out(float(holdout)))
+    rest = replace(training, source=part(training.source, dealt, [0]))
+    model, _ = rest.fit(rest.count(workspace), workspace)
+    held = replace(part(training.source, dealt, [1]), title="The holdout")
+    return judge(training, workspace, model, held)
+
+
+def check_gate(holdout: Any, min_accuracy: float | None) -> None:
+    if isinstance(holdout, Real) and not 0 < float(holdout) < 1:
+        raise SqlnbError(
+            f"`holdout` must be a share between 0 and 1, or a source, not {holdout!r}."
+        )
+    if min_accuracy is None:
+        return
+    if holdout is None:
+        raise SqlnbError("`min_accuracy` needs a `holdout` to measure it on, such as 0.2.")
+    if not isinstance(min_accuracy, Real) or not 0 <= min_accuracy <= 1:
+        raise SqlnbError(f"`min_accuracy` must be from 0 to 1, not {min_accuracy!r}.")
+
+
+def require_accuracy(found: Evaluation, least: float | None) -> None:
+    if least is not None and (accuracy := found.to_dict()["accuracy"]) < least:
+        raise GateError(
+            f"The new model's accuracy on the holdout is {accuracy:.4f}, under the "
+            f"`min_accuracy` of {least:g}, so it was not stored."
+        )
