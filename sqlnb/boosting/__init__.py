@@ -1,9 +1,20 @@
 """The boosted method: the same lookups as naive Bayes, with weights fitted to log loss."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
+import numpy as np
+
+from sqlnb.boosting import output
+from sqlnb.boosting.coding import Budget, Coding, steady
+from sqlnb.boosting.histograms import code_numbers
+from sqlnb.boosting.levels import code_levels
+from sqlnb.boosting.passes import Columns, Passes, size
+from sqlnb.boosting.rounds import boost
+from sqlnb.boosting.sample import coded_rows, draw, weight_of_a_row
 from sqlnb.compiler.rows import TrainingRows
+from sqlnb.errors import counted
+from sqlnb.kinds import Categorical
 from sqlnb.progress import Progress
 from sqlnb.runner import Runner, Workspace
 from sqlnb.spec import Spec
@@ -26,4 +37,42 @@ def fit(
     progress: Progress,
 ) -> Fitted:
     """`classes` maps each class's level text to its weight, in order."""
-    raise NotImplementedError
+    budget, labels = Budget.of(spec, len(classes)), list(classes)
+    progress("Finding bins and levels", 0, 2)
+    unit = weight_of_a_row(runner, rows)
+    listed = {i: f for i, f in enumerate(spec.features) if isinstance(f.kind, Categorical)}
+    numbers = {i: f for i, f in enumerate(spec.features) if i not in listed}
+    levels = code_levels(runner, workspace, rows, listed, labels, budget, unit)
+    every = [*levels.codings, *code_numbers(runner, rows, numbers, labels, budget, unit)]
+    varied = [coding for coding in every if np.count_nonzero(coding.axis.shares) > 1]
+    codings = _strongest(varied or every[:1], budget.columns)
+
+    progress("Coding the rows", 1, 2)
+    coded = workspace.save(coded_rows(rows, codings, labels, levels.dictionary))
+    totals = np.array([steady(weight) for weight in classes.values()])
+    sample = draw(runner, workspace, coded, codings, totals.sum(), unit, budget.rows)
+    passes = Passes(runner, workspace, sample, len(classes))
+    model = boost(passes, codings if varied else [], totals * sample.rates, budget, progress)
+
+    weights, notes = output.by_class(model, sample.rates), []
+    terms: list[Columns] = model.columns
+    if not terms:
+        # A model needs a feature, if only one with no say.
+        terms = [tuple(_strongest(codings, 1))]
+        weights = np.vstack([weights, np.zeros((size(terms[0]), len(classes)))])
+        notes.append(f"No column helps to predict {spec.target.name!r}; every row gets the priors.")
+    if len(codings) < len(varied):
+        notes.append(
+            f"Only the {len(codings)} of {counted(len(varied), 'column')} that say most on their "
+            "own were fitted. Choose others with `features`."
+        )
+    final = output.final_spec(spec, terms, [column.name for column in rows.source.columns])
+    table = output.save_weights(
+        workspace, runner.engine, final, classes, terms, weights, coded, levels
+    )
+    return Fitted(final, table, tuple(notes))
+
+
+def _strongest(codings: Sequence[Coding], most: int) -> list[Coding]:
+    ranked = sorted(codings, key=lambda coding: (-round(coding.association, 6), coding.number))
+    return sorted(ranked[:most], key=lambda coding: coding.number)
