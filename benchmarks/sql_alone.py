@@ -79,7 +79,8 @@ def in_postgres(rows: int, repeats: int) -> dict[str, float]:
 
     columns = [*(f"{x} FLOAT8" for x in NUMBERS), *(f"{c} TEXT" for c in TEXTS)]
     data = io.StringIO()
-    csv.writer(data).writerows(duckdb.sql(table_sql(rows)).fetchall())
+    with closing(duckdb.connect()) as maker:
+        csv.writer(data).writerows(maker.execute(table_sql(rows)).fetchall())
     with (
         servers.postgres("fsync=off", "max_parallel_workers_per_gather=0") as folder,
         psycopg.connect(host=folder, user="postgres", autocommit=True) as connection,

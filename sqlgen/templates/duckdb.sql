@@ -252,12 +252,12 @@ CREATE OR REPLACE MACRO sqlnb_statistics(
 CREATE OR REPLACE MACRO sqlnb_numbered(source) AS TABLE
     SELECT *, ROW_NUMBER() OVER () AS sqlnb_row FROM query_table(source);
 
--- A row for each row and feature: the number `x` if it is Gaussian, and otherwise its level.
+-- A row for each row and feature: its number `x`, its level or, if it is binned, both.
 -- The last two arguments name the rows of sqlnb_numbered and of sqlnb_features.
 CREATE OR REPLACE MACRO sqlnb_cells_of(model, numbered, matched) AS TABLE
     SELECT c.row_number, c.ordinal, c.kind = 'gaussian' AS is_gaussian,
            CASE c.kind WHEN 'binned' THEN b.level WHEN 'categorical' THEN c.level END AS level,
-           CASE WHEN c.kind = 'gaussian' THEN @bounded(c.x) END AS x
+           CASE WHEN c.kind = 'gaussian' THEN @bounded(c.x) ELSE c.x END AS x
     FROM (
         SELECT v.row_number, f.ordinal, f.feature, f.kind,
                CASE WHEN f.is_foreign THEN CASE WHEN COALESCE(v.string, v.x::TEXT) IS NOT NULL THEN

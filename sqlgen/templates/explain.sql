@@ -10,8 +10,8 @@ FUNCTION nb_explain(model RELATION, source RELATION) RETURNS TABLE (
     @include(terms)
     , sqlnb_listed AS (
         SELECT c.row_number, c.ordinal, f.feature, k.ordinal AS class_ordinal, k.label, t.term,
-               COALESCE(c.level, sqlnb_number_level(c.x)) AS value,
-               CASE WHEN c.is_gaussian AND c.x IS NULL THEN 0 ELSE COALESCE(t.n, 0) END AS n
+               COALESCE(sqlnb_number_level(c.x), c.level) AS value,
+               CASE WHEN t.term IS NULL THEN 0 ELSE t.n END AS n
         FROM sqlnb_cell AS c
         JOIN sqlnb_feature AS f ON f.ordinal = c.ordinal
         CROSS JOIN sqlnb_class AS k

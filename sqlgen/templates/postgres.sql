@@ -312,7 +312,7 @@ BEGIN
 END
 $$;
 
--- A row for each row and feature: the number `x` if it is Gaussian, and otherwise its level.
+-- A row for each row and feature: its number `x`, its level or, if it is binned, both.
 CREATE OR REPLACE FUNCTION sqlnb_cells(model REGCLASS, source REGCLASS) RETURNS TABLE (
     row_number BIGINT, ordinal BIGINT, is_gaussian BOOLEAN, level TEXT, x FLOAT8
 )
@@ -329,7 +329,7 @@ BEGIN
             ARRAY_AGG(f.kind = 'gaussian' ORDER BY f.ordinal),
             STRING_AGG(CASE f.kind WHEN 'gaussian' THEN 'NULL' ELSE f.value_sql END,
                        ', ' ORDER BY f.ordinal),
-            STRING_AGG(CASE f.kind WHEN 'gaussian' THEN f.value_sql ELSE 'NULL' END,
+            STRING_AGG(CASE f.kind WHEN 'gaussian' THEN f.value_sql ELSE f.unbinned_sql END,
                        ', ' ORDER BY f.ordinal),
             source
         )

@@ -3,7 +3,7 @@
 -- sqlnb_features, with SQL for each one's value in the row `src`: a number if it is Gaussian,
 -- and otherwise a level. A column of the wrong type may hold only NULL.
 FUNCTION sqlnb_inputs(model RELATION, source RELATION, labelled BOOLEAN) RETURNS TABLE (
-    ordinal BIGINT, feature TEXT, kind TEXT, value_sql TEXT
+    ordinal BIGINT, feature TEXT, kind TEXT, value_sql TEXT, unbinned_sql TEXT
 ) AS $$
     SELECT f.ordinal, f.feature, f.kind, CASE
         WHEN sqlnb_kinship(f.family) <> sqlnb_kinship(f.trained)
@@ -13,7 +13,9 @@ FUNCTION sqlnb_inputs(model RELATION, source RELATION, labelled BOOLEAN) RETURNS
         THEN @@bounded(f.number)
         WHEN f.kind = 'binned'
         THEN 'CASE WHEN ' || sqlnb_finite_sql(f.number) || ' IS NULL THEN NULL' || f.bins || ' END'
-        ELSE sqlnb_level_sql(f.x, f.family, f.trained) END AS value_sql
+        ELSE sqlnb_level_sql(f.x, f.family, f.trained) END AS value_sql,
+        CASE WHEN f.kind = 'binned' AND sqlnb_kinship(f.family) = sqlnb_kinship(f.trained)
+             THEN sqlnb_finite_sql(f.number) ELSE 'NULL' END AS unbinned_sql
     FROM (
         SELECT f.ordinal, f.feature, f.kind, f.family, f.trained, f.x, f.number, f.complaint,
                STRING_AGG(' WHEN ' || f.number || ' <= ' || sqlnb_double_sql(b.high) || ' THEN '

@@ -150,3 +150,15 @@ def test_explanation_of_seen_unseen_and_ruled_out_values(db, nb):
         for number, feature, value, contributions, counts in expected
         for label, contribution, count in zip("ab", contributions, counts, strict=True)
     ]
+
+
+def test_explanation_is_the_same_as_in_python(db, nb):
+    seen, unseen = tables.mixed(1), tables.features(tables.mixed(2, rows=12, missing=0.3))
+    seen["flat"], unseen["flat"] = [0.5] * 60, [2.0] * 12
+    options = {"edges": {"x0": [0]}, "null_level": ["c0"], "alpha": 0}
+    model = db.train(db.load("seen", seen), "y", name="m", **options)
+    ours = nb.select("nb_explain", "m", db.load("unseen", unseen)).to_numpy().tolist()
+    theirs = sorted(model.explain("unseen").rows(), key=lambda row: (*row[:2], row[3]))
+    assert sorted(ours, key=lambda row: (*row[:2], row[3])) == [
+        [*row[:4], pytest.approx(row[4], abs=1e-9), row[5]] for row in theirs
+    ]

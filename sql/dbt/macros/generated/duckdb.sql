@@ -845,7 +845,9 @@ CREATE OR REPLACE MACRO sqlnb_inputs(model, source, labelled) AS TABLE
             || ') * 1e+100 END'
         WHEN f.kind = 'binned'
         THEN 'CASE WHEN ' || sqlnb_finite_sql(f.number) || ' IS NULL THEN NULL' || f.bins || ' END'
-        ELSE sqlnb_level_sql(f.x, f.family, f.trained) END AS value_sql
+        ELSE sqlnb_level_sql(f.x, f.family, f.trained) END AS value_sql,
+        CASE WHEN f.kind = 'binned' AND sqlnb_kinship(f.family) = sqlnb_kinship(f.trained)
+             THEN sqlnb_finite_sql(f.number) ELSE 'NULL' END AS unbinned_sql
     FROM (
         SELECT f.ordinal, f.feature, f.kind, f.family, f.trained, f.x, f.number, f.complaint,
                STRING_AGG(' WHEN ' || f.number || ' <= ' || sqlnb_double_sql(b.high) || ' THEN '
@@ -1097,12 +1099,12 @@ CREATE OR REPLACE MACRO nb_predict_sql(
 CREATE OR REPLACE MACRO sqlnb_numbered(source) AS TABLE
     SELECT *, ROW_NUMBER() OVER () AS sqlnb_row FROM query_table(source);
 
--- A row for each row and feature: the number `x` if it is Gaussian, and otherwise its level.
+-- A row for each row and feature: its number `x`, its level or, if it is binned, both.
 -- The last two arguments name the rows of sqlnb_numbered and of sqlnb_features.
 CREATE OR REPLACE MACRO sqlnb_cells_of(model, numbered, matched) AS TABLE
     SELECT c.row_number, c.ordinal, c.kind = 'gaussian' AS is_gaussian,
            CASE c.kind WHEN 'binned' THEN b.level WHEN 'categorical' THEN c.level END AS level,
-           CASE WHEN c.kind = 'gaussian' THEN CASE WHEN ABS(c.x) <= 1e+100 THEN c.x WHEN ABS(c.x) <= 1.7976931348623157e+308 THEN SIGN(c.x) * 1e+100 END END AS x
+           CASE WHEN c.kind = 'gaussian' THEN CASE WHEN ABS(c.x) <= 1e+100 THEN c.x WHEN ABS(c.x) <= 1.7976931348623157e+308 THEN SIGN(c.x) * 1e+100 END ELSE c.x END AS x
     FROM (
         SELECT v.row_number, f.ordinal, f.feature, f.kind,
                CASE WHEN f.is_foreign THEN CASE WHEN COALESCE(v.string, v.x::TEXT) IS NOT NULL THEN
@@ -1272,8 +1274,8 @@ CREATE OR REPLACE MACRO nb_explain(model, source) AS TABLE
     )
     , sqlnb_listed AS (
         SELECT c.row_number, c.ordinal, f.feature, k.ordinal AS class_ordinal, k.label, t.term,
-               COALESCE(c.level, sqlnb_number_level(c.x)) AS value,
-               CASE WHEN c.is_gaussian AND c.x IS NULL THEN 0 ELSE COALESCE(t.n, 0) END AS n
+               COALESCE(sqlnb_number_level(c.x), c.level) AS value,
+               CASE WHEN t.term IS NULL THEN 0 ELSE t.n END AS n
         FROM sqlnb_cell AS c
         JOIN sqlnb_feature AS f ON f.ordinal = c.ordinal
         CROSS JOIN sqlnb_class AS k

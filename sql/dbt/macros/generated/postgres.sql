@@ -931,7 +931,7 @@ $$;
 -- and otherwise a level. A column of the wrong type may hold only NULL.
 CREATE OR REPLACE FUNCTION sqlnb_inputs(model REGCLASS, source REGCLASS, labelled BOOLEAN)
 RETURNS TABLE (
-    ordinal BIGINT, feature TEXT, kind TEXT, value_sql TEXT
+    ordinal BIGINT, feature TEXT, kind TEXT, value_sql TEXT, unbinned_sql TEXT
 )
 LANGUAGE sql STABLE
 SET search_path FROM CURRENT SET extra_float_digits = 3 SET jit = off AS $$
@@ -947,7 +947,9 @@ SET search_path FROM CURRENT SET extra_float_digits = 3 SET jit = off AS $$
             || ') * 1e+100 END'
         WHEN f.kind = 'binned'
         THEN 'CASE WHEN ' || sqlnb_finite_sql(f.number) || ' IS NULL THEN NULL' || f.bins || ' END'
-        ELSE sqlnb_level_sql(f.x, f.family, f.trained) END AS value_sql
+        ELSE sqlnb_level_sql(f.x, f.family, f.trained) END AS value_sql,
+        CASE WHEN f.kind = 'binned' AND sqlnb_kinship(f.family) = sqlnb_kinship(f.trained)
+             THEN sqlnb_finite_sql(f.number) ELSE 'NULL' END AS unbinned_sql
     FROM (
         SELECT f.ordinal, f.feature, f.kind, f.family, f.trained, f.x, f.number, f.complaint,
                STRING_AGG(' WHEN ' || f.number || ' <= ' || sqlnb_double_sql(b.high) || ' THEN '
@@ -1290,7 +1292,7 @@ BEGIN
 END
 $$;
 
--- A row for each row and feature: the number `x` if it is Gaussian, and otherwise its level.
+-- A row for each row and feature: its number `x`, its level or, if it is binned, both.
 CREATE OR REPLACE FUNCTION sqlnb_cells(model REGCLASS, source REGCLASS) RETURNS TABLE (
     row_number BIGINT, ordinal BIGINT, is_gaussian BOOLEAN, level TEXT, x FLOAT8
 )
@@ -1307,7 +1309,7 @@ BEGIN
             ARRAY_AGG(f.kind = 'gaussian' ORDER BY f.ordinal),
             STRING_AGG(CASE f.kind WHEN 'gaussian' THEN 'NULL' ELSE f.value_sql END,
                        ', ' ORDER BY f.ordinal),
-            STRING_AGG(CASE f.kind WHEN 'gaussian' THEN f.value_sql ELSE 'NULL' END,
+            STRING_AGG(CASE f.kind WHEN 'gaussian' THEN f.value_sql ELSE f.unbinned_sql END,
                        ', ' ORDER BY f.ordinal),
             source
         )
@@ -1345,8 +1347,8 @@ SET search_path FROM CURRENT SET extra_float_digits = 3 SET jit = off AS $$
     )
     , sqlnb_listed AS (
         SELECT c.row_number, c.ordinal, f.feature, k.ordinal AS class_ordinal, k.label, t.term,
-               COALESCE(c.level, sqlnb_number_level(c.x)) AS value,
-               CASE WHEN c.is_gaussian AND c.x IS NULL THEN 0 ELSE COALESCE(t.n, 0) END AS n
+               COALESCE(sqlnb_number_level(c.x), c.level) AS value,
+               CASE WHEN t.term IS NULL THEN 0 ELSE t.n END AS n
         FROM sqlnb_cell AS c
         JOIN sqlnb_feature AS f ON f.ordinal = c.ordinal
         CROSS JOIN sqlnb_class AS k
