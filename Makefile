@@ -2,8 +2,9 @@ PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
 INSTALL := $(BIN)/python -m pip install --quiet --disable-pip-version-check -c requirements.lock
+UV_INSTALL := $(BIN)/uv pip install --quiet --python
 
-.PHONY: demo test lint bench lock
+.PHONY: demo test lint drivers bench lock
 
 demo: $(VENV)/.installed
 	$(BIN)/sqlnb train data/iris.csv --target Species --model iris --db demo.duckdb
@@ -11,7 +12,7 @@ demo: $(VENV)/.installed
 	$(BIN)/sqlnb evaluate data/iris.csv --model iris --db demo.duckdb
 
 test: $(VENV)/.installed-dev
-	$(BIN)/pytest $(PYTEST_ARGS)
+	$(BIN)/pytest -n 2 --dist loadgroup $(PYTEST_ARGS)
 
 lint: $(VENV)/.installed-dev
 	$(BIN)/ruff check .
@@ -19,9 +20,23 @@ lint: $(VENV)/.installed-dev
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 
+# The Python side of every engine. dbt and the warehouses' stand-ins pin versions of their own.
+drivers: $(VENV)/.installed-dev
+	$(UV_INSTALL) $(VENV) -c requirements.lock -e '.[postgres,mysql,clickhouse,spark]'
+	for name in dbt warehouses; do \
+		$(BIN)/uv venv --quiet --allow-existing --python $(BIN)/python .venv-$$name && \
+		$(UV_INSTALL) .venv-$$name -r tests/requirements-$$name.txt || exit 1; \
+	done
+
 bench: $(VENV)/.installed-dev
 	$(BIN)/python -m benchmarks.speed
+	$(BIN)/python -m benchmarks.features
+	$(BIN)/python -m benchmarks.sql_alone
+	$(BIN)/python -m benchmarks.boosted
+	$(BIN)/python -m benchmarks.growth
 	$(BIN)/python -m benchmarks.memory
+	$(BIN)/python -m benchmarks.postgres
+	$(BIN)/python -m benchmarks.spark
 
 lock: $(VENV)/.installed-dev
 	$(BIN)/uv pip compile pyproject.toml --all-extras --universal --python-version 3.11 \
@@ -33,5 +48,5 @@ $(VENV)/.installed: pyproject.toml requirements.lock
 	@touch $@
 
 $(VENV)/.installed-dev: $(VENV)/.installed
-	$(INSTALL) -e '.[dev]'
+	$(INSTALL) -e '.[dev,sklearn,report,excel]'
 	@touch $@

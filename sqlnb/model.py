@@ -16,7 +16,7 @@ from sqlnb.compiler.scoring.inputs import feature_values
 from sqlnb.decisions import GivenCosts, GivenThreshold
 from sqlnb.drift import workflow as drift
 from sqlnb.drift.result import Drift, Gates
-from sqlnb.errors import SqlnbError, warned
+from sqlnb.errors import SqlnbError, needing, warned
 from sqlnb.evaluation import workflow as evaluation
 from sqlnb.evaluation.result import Evaluation
 from sqlnb.labels import find_class
@@ -169,6 +169,26 @@ class Model:
         asked = evaluation.Asked(positive, **options)
         plan = evaluation.plan_for_model(self._runner, *self._with(source), asked)
         return render(plan.query, self._runner.engine, pretty=True)
+
+    def report(
+        self,
+        source: Any,
+        output: str | os.PathLike[str],
+        *,
+        positive: Any = None,
+        weight: str | None = None,
+        replace: bool = False,
+    ) -> None:
+        """Write one HTML file about the model and how it does on these labelled rows.
+
+        An earlier report is replaced; any other file only with `replace`.
+        """
+        with needing("Altair, vl-convert and Jinja", extra="report"):
+            from sqlnb.report.page import write
+
+        model, rows = self._with(source)
+        asked = evaluation.Asked(positive, weight, curves=True)
+        write(self._runner, model, rows, asked, Path(output).expanduser(), replace)
 
     def check(
         self,

@@ -96,8 +96,15 @@ def test_predictions_go_to_a_table_a_view_or_a_file(iris):
         "evaluate data/iris.csv --model iris",
         "evaluate data/iris.csv --actual Species --predicted Species",
         "rules data/iris.csv --model iris",
+        "explain data/iris.csv --model iris",
+        "importance iris",
+        "history iris",
         "show iris",
         "models",
+        "update data/iris.csv --model iris --batch b",
+        "decide iris --clear",
+        "copy iris --name twin",
+        "export iris --output m.json",
         "drop --model iris",
     ],
 )
@@ -140,6 +147,10 @@ def test_the_database_comes_from_the_environment(cli, monkeypatch):
         ("predict data/iris.csv --model iris --output no/dir.csv", 1, "Cannot write"),
         ("show iris --db typo.duckdb", 1, "There is no database 'typo.duckdb'"),
         ("show iris --db LICENSE", 1, "LICENSE"),
+        ("rollback iris", 1, "no earlier version"),
+        ("predict data/iris.csv --model iris --version 7", 1, "'sqlnb history' lists"),
+        ("decide iris --costs {oops", 2, "neither JSON nor"),
+        ("predict data/iris.csv --model iris --key id", 2, "need --into"),
         ("predict --model iris", 2, "either a SOURCE or --row"),
         ("predict t --model iris --into a --view b", 2, "only one of"),
         ("evaluate t --actual a", 2, "both --actual and --predicted"),
@@ -171,3 +182,58 @@ def test_help_imports_nothing_heavy():
     loaded = {line.split("|")[-1].strip() for line in imports.splitlines()}
     assert "typer" in loaded
     assert not loaded & {"duckdb", "sqlglot", "pandas", "scipy", "numpy"}
+
+
+def test_a_nightly_job_logs_json_and_exits_3_at_a_gate(iris):
+    def logged(command):
+        return json.loads(iris(f"{command} --format json").out)
+
+    day = "update data/iris.csv --model iris --batch 2025-03-14 --check"
+    assert [logged(day)["n"] for _ in range(2)] == [300, 300]
+    assert logged("forget --model iris --batch 2025-03-14")["n"] == 150
+    assert logged("rollback iris")["batches"] == ["v1", "2025-03-14"]
+    assert logged("prune iris --keep 2")["versions"] == [4, 5]
+    assert [row["action"] for row in logged("history iris")] == ["forget", "rollback"]
+    assert logged("diff iris") == []  # the same rows twice give the same means
+    assert (
+        logged("predict data/iris.csv --model iris --version 4 --with-version")[0]["model_version"]
+        == 4
+    )
+    iris("copy iris --name twin")
+    assert logged("merge iris twin --model both")["n"] == 600
+
+    in_mm = """'SELECT * REPLACE ("Petal.Width" * 10 AS "Petal.Width") FROM "data/iris.csv"'"""
+    for command in ("check", "update --check", "predict --max-psi 0.25 --into scores"):
+        status, _, err = iris(f"{command} {in_mm} --model iris")
+        assert (status, "'Petal.Width' has a stability index" in err) == (3, True)
+    poor = "train data/iris.csv --target Species --model iris --features Sepal.Width"
+    assert iris(f"{poor} --holdout 0.3 --min-accuracy 0.9").status == 3
+    assert logged("check data/iris.csv --model iris")["passed"]
+    assert [row["version"] for row in logged("models") if row["name"] == "iris"] == [5]
+    assert ("scores",) not in query("SHOW TABLES")
+
+
+def test_one_row_is_explained_as_signed_bars(cli):
+    Path("t.csv").write_text(
+        "a,b,y\n" + "u,p,yes\n" * 7 + "v,q,yes\n" + "v,p,no\n" * 4 + "v,q,no\n" * 4
+    )
+    cli("train t.csv --target y --model m")
+    lines = cli("explain --model m --row a=u --row b=q").out.splitlines()
+    # (8/10) / (1/10) for, and (2/10) / (5/10) against.
+    assert lines[0] == "Prediction: yes (76.2%); runner-up: no (23.8%)"
+    assert lines[3].split() == ["a", "u", "7", "+2.08", "|" + "█" * 14]
+    assert lines[5].split() == ["b", "q", "5", "-0.92", "█" * 6 + "|"]
+
+
+def test_compiled_scripts_need_no_database(cli):
+    columns = "--column y=text --column x=double --dialect duckdb --model m"
+    train = cli(f"compile train t --target y {columns}").out
+    score = cli(f"compile predict t --target y --class a --class b {columns}").out
+    assert not list(Path().glob("*.duckdb"))
+    rows = "CREATE TABLE t AS FROM (VALUES ('a', 1e0), ('a', 2e0), ('b', 8e0), ('b', 9e0)) v(y, x);"
+    assert [row[:2] for row in query(rows + train + score)] == [
+        (1, "a"),
+        (2, "a"),
+        (8, "b"),
+        (9, "b"),
+    ]

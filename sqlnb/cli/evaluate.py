@@ -1,4 +1,4 @@
-"""The `evaluate` and `check` commands."""
+"""The `evaluate`, `check` and `report` commands."""
 
 from collections.abc import Iterator
 from enum import StrEnum
@@ -118,3 +118,28 @@ def check(
     else:
         call.print_records(drift.records())
     drift.require()
+
+
+def report(
+    *,
+    source: shared.SourceArgument,
+    model: shared.ModelName,
+    output: Annotated[str, option("--output", "FILE", "The HTML file to write.")],
+    call: Call,
+    version: shared.Version = None,
+    positive: shared.Positive = None,
+    weight: shared.Weight = None,
+    replace: Annotated[
+        bool, typer.Option("--replace", help="Replace a file that is no report.")
+    ] = False,
+    csv: CsvOptions,
+) -> None:
+    """Write one HTML page about a model and how it does on labelled rows.
+
+    \b
+    sqlnb report holdout --model risk --output risk.html
+    """
+    with call.open() as database, progress("Drawing"):
+        stored = database.model(model, version)
+        stored.report(csv.source(source), output, positive=positive, weight=weight, replace=replace)
+    call.done(f"Wrote the file {output!r}.", {"file": output})

@@ -20,7 +20,7 @@ SPARK = Engine(
     repeats_column_names=False,
     # ROW_NUMBER() OVER () would move every row to one executor.
     row_number=Template("MONOTONICALLY_INCREASING_ID()"),
-    content_key=Template("SHA2(TO_JSON(STRUCT(:values_)), 256)", "spark"),
+    content_key=Template("SHA2(TO_JSON((0, :values_)), 256)", "spark"),
     # Past these, Spark gives up generating code for the plan.
     max_joins=20,
     max_parameters=300,

@@ -22,8 +22,8 @@ SECRET = "s3cr3t-w0rd"
 def test_names_may_have_a_schema(db):
     schema = f"other_{id(db)}" if db.name == "spark" else f"Other {id(db)}"
     db.create_schema(schema)
-    db.load("t", TRAIN, schema=schema)
     db.load("t", {"decoy": [1]})
+    db.load("t", TRAIN, schema=schema)
     model = db.train(f"{schema}.t", "y", name=f"{schema}.m", batch="a").update(f"{schema}.t", "a")
     close(probabilities(db.score(model, ROWS)), EXPECTED)
     for replace in (False, True):

@@ -145,6 +145,7 @@ class ClickHouse(Harness):
 
         super().__init__(chdb.session.Session())
         self.database = f"test_{next(_numbers)}"
+        self.databases = [self.database]
         self.sql(f"CREATE DATABASE {self.database} ENGINE = Atomic")
         self.sql(f"USE {self.database}")
 
@@ -173,12 +174,14 @@ class ClickHouse(Harness):
 
     def create_schema(self, name):
         self.sql(f"CREATE DATABASE {self.quote(name)}")
+        self.databases.append(name)
 
     def tables(self):
         return {row[0] for row in self.sql("SHOW TABLES") + self.sql("SHOW TEMPORARY TABLES")}
 
     def close(self):
-        self.sql(f"DROP DATABASE {self.database} SYNC")
+        for name in self.databases:
+            self.sql(f"DROP DATABASE {self.quote(name)} SYNC")
         super().close()
 
 

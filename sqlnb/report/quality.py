@@ -1,0 +1,125 @@
+"""Charts of how well a model does."""
+
+from typing import Any
+
+import altair as alt
+from markupsafe import Markup
+
+from sqlnb.evaluation.result import Evaluation
+from sqlnb.report.drawing import (
+    ACCENT,
+    INK,
+    MUTED,
+    PALETTE,
+    chart,
+    colours,
+    in_data_order,
+    short_names,
+    svg,
+)
+
+MOST_CLASSES = 30
+# For each curve: its title, what it shows, and its axes.
+CURVES = {
+    "roc": (
+        "ROC",
+        "Nearer the top left is better; the diagonal is guessing.",
+        ("false_positive_rate", "False positive rate"),
+        ("true_positive_rate", "True positive rate"),
+    ),
+    "precision_recall": (
+        "Precision and recall",
+        "How many alerts are right, as more of the class is found.",
+        ("recall", "Recall"),
+        ("precision", "Precision"),
+    ),
+    "lift": (
+        "Lift",
+        "How many times richer in the class the top-scored rows are.",
+        ("share_of_rows", "Share of rows, best first"),
+        ("lift", "Lift"),
+    ),
+    "calibration": (
+        "Calibration",
+        "On the diagonal, a probability means what it says.",
+        ("mean_probability", "Predicted probability"),
+        ("observed_rate", "Observed rate"),
+    ),
+}
+
+
+def largest_classes(found: Evaluation) -> list[int]:
+    sizes = [sum(column) for column in zip(*found.confusion_matrix, strict=True)]
+    return sorted(sorted(range(len(sizes)), key=lambda i: -sizes[i])[:MOST_CLASSES])
+
+
+def confusion(found: Evaluation) -> Markup:
+    shown, matrix, names = (
+        largest_classes(found),
+        found.confusion_matrix,
+        short_names(found.classes),
+    )
+    sizes = [sum(column) or 1 for column in zip(*matrix, strict=True)]
+    cells = [
+        {
+            "predicted": names[found.classes[i]],
+            "actual": names[found.classes[j]],
+            "share": matrix[i][j] / sizes[j],
+            "count": f"{matrix[i][j]:,.0f}" if matrix[i][j] or len(shown) < 8 else "",
+        }
+        for i in shown
+        for j in shown
+    ]
+    is_small = len(shown) < 8
+    angle = 0 if max(map(len, names.values())) <= (12 if is_small else 3) else -40
+    base = chart(cells).encode(
+        x=in_data_order(
+            alt.X, "actual", title="Actual", axis=alt.Axis(orient="top", labelAngle=angle)
+        ),
+        y=in_data_order(alt.Y, "predicted", title="Predicted"),
+    )
+    shade = alt.Scale(domain=[0, 1], range=["#f4f7fb", ACCENT], interpolate="rgb")
+    squares = base.mark_rect(stroke="white").encode(
+        color=alt.Color("share:Q", scale=shade, legend=None)
+    )
+    counts = base.mark_text(fontSize=14 if is_small else 9).encode(
+        text="count:N",
+        color=alt.condition("datum.share > 0.55", alt.value("white"), alt.value(INK)),
+    )
+    width, height = (86, 56) if is_small else (31, 20)
+    return svg((squares + counts).properties(width=alt.Step(width), height=alt.Step(height)))
+
+
+def curve(found: Evaluation, name: str) -> Markup:
+    _, _, (x, x_title), (y, y_title) = CURVES[name]
+    names = short_names(found.classes)
+    shown = [found.classes[i] for i in largest_classes(found)]
+    rows: list[dict[str, Any]] = []
+    for label in (label for label in shown if label in found.curves):
+        points = [{x: 0, y: 0}] * (name == "roc") + getattr(found.curves[label], name)
+        rows += [
+            {"class": names[label], "x": p[x], "y": p[y], "i": i} for i, p in enumerate(points)
+        ]
+    unit = alt.Scale(domain=[0, 1])
+    axes = {
+        "x": alt.X("x:Q", title=x_title, scale=unit, axis=alt.Axis(format="%", tickCount=5)),
+        "y": alt.Y("y:Q", title=y_title, axis=alt.Axis(tickCount=5))
+        if name == "lift"
+        else alt.Y("y:Q", title=y_title, scale=unit, axis=alt.Axis(format="%", tickCount=5)),
+    }
+    if len(found.curves) <= len(PALETTE):
+        lines = chart(rows).mark_line(point=name in ("lift", "calibration")).encode(color=colours())
+    else:
+        lines = (
+            chart(rows)
+            .mark_line(color=ACCENT, opacity=0.35, strokeWidth=1)
+            .encode(detail="class:N")
+        )
+    drawn = lines.encode(order="i:Q", **axes)
+    if name != "precision_recall":
+        ends = [{"x": 0, "y": int(name == "lift")}, {"x": 1, "y": 1}]
+        drawn = (
+            chart(ends).mark_line(color=MUTED, strokeDash=[4, 3], strokeWidth=1).encode(**axes)
+            + drawn
+        )
+    return svg(drawn.properties(width=370, height=220))

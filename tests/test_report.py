@@ -1,0 +1,103 @@
+"""The report, as Chromium shows it, and tables in a notebook."""
+
+import os
+import re
+import subprocess
+from html.parser import HTMLParser
+
+import pytest
+
+from sqlnb import SqlnbError
+from tests.support.harness import dataset
+from tests.support.servers import program
+from tests.support.tables import mixed
+
+HOSTILE = ["<script>document.title='run'</script>", "</text><img src=x>", "{{ 7 * 7 }}", "a'b\"]"]
+
+
+class Page(HTMLParser):
+    def __init__(self, html):
+        super().__init__()
+        self.tags, self.links, self.words = [], [], []
+        self.feed(html)
+
+    def handle_starttag(self, tag, attributes):
+        self.tags.append(tag)
+        self.links += [value for name, value in attributes if name in ("src", "href", "xlink:href")]
+
+    def handle_data(self, data):
+        self.words.append(data.strip())
+
+
+def in_chromium(path):
+    flags = "--headless --disable-gpu --disable-quic --no-first-run --disable-background-networking"
+    flags += " --disable-component-update --disable-sync --dump-dom"
+    flags += " --no-sandbox" * (hasattr(os, "geteuid") and os.geteuid() == 0)
+    command = [program("chromium"), *flags.split(), f"--user-data-dir={path.parent / 'profile'}"]
+    return subprocess.run(
+        [*command, path.as_uri()], capture_output=True, text=True, check=True, timeout=120
+    ).stdout
+
+
+def hostile_table():
+    table = mixed(0, rows=90, numbers=1, texts=1)
+    levels = [HOSTILE[ord(level) % 4] if level else None for level in table["c0"]]
+    return {
+        HOSTILE[0]: levels,
+        HOSTILE[1]: table["x0"],
+        "y": [HOSTILE[int(k[-1])] for k in table["y"]],
+    }
+
+
+def test_names_stay_text_in_a_browser_and_nothing_is_fetched(duck, tmp_path):
+    model = duck.train(duck.load("t", hostile_table()), "y")
+    model.report("t", output=tmp_path / "report.html")
+    page = Page(in_chromium(tmp_path / "report.html"))
+    assert (page.links, {"script", "img", "link"} & set(page.tags)) == ([], set())
+    assert {*HOSTILE, "y_model: model report"} <= set(page.words)
+    # The matrix, four curves, importance and two features.
+    assert page.tags.count("svg") == 8
+
+
+@pytest.mark.engines("duckdb", "sqlite", "postgres", "mysql", "clickhouse")
+def test_the_figures_are_those_of_the_evaluation(db, tmp_path):
+    model = db.train(db.load("iris", dataset("iris")), "Species")
+    model.report("iris", output=tmp_path / "report.html")
+    page = Page((tmp_path / "report.html").read_text())
+    assert {"96.0%", "47", "Calibration", "The strongest rules"} <= set(page.words)
+    assert any("sqlnb_scores" in words for words in page.words)
+
+
+@pytest.mark.parametrize(
+    ("shape", "options", "charts"),
+    [
+        ({"rows": 300, "classes": 26}, {}, 4),
+        ({"numbers": 0, "texts": 12, "classes": 2}, {"alpha": 0}, 12),
+        ({}, {"text": ["c0"], "binned": ["x0"], "bins": 3, "null_level": ["c1"]}, 4),
+    ],
+)
+def test_other_shapes_of_model(duck, tmp_path, shape, options, charts):
+    duck.train(duck.load("t", mixed(0, **shape)), "y", **options).report("t", tmp_path / "r.html")
+    assert Page((tmp_path / "r.html").read_text()).tags.count("svg") == 6 + charts
+
+
+def test_only_a_report_is_replaced_unasked(duck, tmp_path):
+    model, path = (
+        duck.train(duck.load("t", mixed(0, texts=0, numbers=1)), "y"),
+        tmp_path / "index.html",
+    )
+    path.write_text("mine")
+    with pytest.raises(SqlnbError, match="exists; use `replace`"):
+        model.report("t", path)
+    model.report("t", path, replace=True)
+    model.report("SELECT * FROM t WHERE y <> 'private'", path)
+    assert "private" not in path.read_text()
+
+
+def test_results_show_as_tables_in_a_notebook(duck):
+    model = duck.train(duck.load("t", hostile_table()), "y")
+    for result in (model, model.predict("t"), model.evaluate("t"), model.check("t")):
+        page = Page(result._repr_html_())
+        assert set(page.tags) <= {"table", "tr", "th", "td", "p", "br"}
+        assert HOSTILE[0] in page.words
+    assert len(re.findall("<tr>", model.predict("t")._repr_html_())) == 21
