@@ -73,7 +73,7 @@ class Budget:
 
     @property
     def pairs_a_round(self) -> int:
-        return min(max(16, 3 * self.classes // 2), 40, 2_000 // self.classes)
+        return min(max(16, 2 * self.classes), 60, 2_000 // self.classes)
 
     @property
     def rows(self) -> int:

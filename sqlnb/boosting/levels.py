@@ -83,7 +83,7 @@ def code_levels(
         return Levels([])
     batches = in_batches(list(features), _COLUMNS_A_QUERY)
     counts = together([workspace.save(_counts(rows, {f: features[f] for f in b})) for b in batches])
-    sizes = dict(runner.fetch(_SIZES(counts=counts)))
+    sizes: dict[int, int] = dict(runner.fetch(_SIZES(counts=counts)))
     large = sorted((f for f in sizes if sizes[f] > FEW_LEVELS), key=lambda f: (-sizes[f], f))
     most = integer(min(budget.levels, FEW_LEVELS))
     if joined := large[: rows.engine.max_joins]:

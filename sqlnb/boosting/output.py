@@ -7,10 +7,10 @@ from itertools import product
 import numpy as np
 
 from sqlnb.boosting.coding import Array
-from sqlnb.boosting.descent import Model
 from sqlnb.boosting.levels import Levels
 from sqlnb.boosting.packing import ONE, unpacked
 from sqlnb.boosting.passes import Columns, cell_of, starts
+from sqlnb.boosting.state import Model
 from sqlnb.compiler.reshape import constant_rows, unpivot
 from sqlnb.compiler.statistics import together
 from sqlnb.engines import Engine

@@ -5,9 +5,9 @@ from itertools import accumulate, combinations, pairwise
 import numpy as np
 
 from sqlnb.boosting.coding import Array, Budget, Coding
-from sqlnb.boosting.descent import Model
 from sqlnb.boosting.passes import Passes
 from sqlnb.boosting.shapes import PairSide, Shapes, of_pair
+from sqlnb.boosting.state import Model
 from sqlnb.boosting.terms import Term
 
 _WORTH_TRYING = 0.5  # nats
@@ -36,9 +36,11 @@ def best_pairs(passes: Passes, model: Model, budget: Budget) -> list[Term]:
         judged.append((*_evidence(shapes, gradient, curvature * model.unshared + 1e-9), a, b))
     judged.sort(key=lambda found: -round(found[0], 6))
 
+    # With no held-out rows to refuse it, a pair must beat the luckiest of so many.
+    least = _WORTH_TRYING if passes.holding else 2 + np.log(len(untried))
     terms = []
     for evidence, variance, a, b in judged[: budget.pairs_a_round]:
-        if evidence > _WORTH_TRYING:
+        if evidence > least:
             shapes = of_pair(sides[a], sides[b], (12, 84 if budget.scores <= 6 else 36))
             nothing = np.zeros((sum(shapes.widths.values()), budget.scores))
             terms.append(Term((a, b), shapes, nothing, np.full(2, variance)))

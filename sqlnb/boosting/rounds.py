@@ -6,17 +6,18 @@ from dataclasses import replace
 import numpy as np
 
 from sqlnb.boosting.coding import Array, Budget, Coding
-from sqlnb.boosting.descent import Model, Point, descend, measure
+from sqlnb.boosting.descent import descend
 from sqlnb.boosting.pairs import best_pairs
 from sqlnb.boosting.passes import Passes
 from sqlnb.boosting.shapes import EXPECTED, of_column
+from sqlnb.boosting.state import Model, Point, measure
 from sqlnb.boosting.terms import Term, times
 from sqlnb.progress import Progress
 
 _COLUMN_STEPS, _PAIR_STEPS, _LAST_STEPS = 16, 12, 12
 _PAIR_ROUNDS = 3
 # A term is dropped if its evidence is below the first of these that costs no held-out loss.
-_DROP_BELOW = (0.5, 0.0, -1.0)
+_DROP_BELOW = (0.5, 0.0)
 MAX_PASSES = 2 + _COLUMN_STEPS + _PAIR_ROUNDS * (_PAIR_STEPS + 2) + len(_DROP_BELOW) + _LAST_STEPS
 
 
@@ -25,12 +26,12 @@ def boost(
 ) -> Model:
     """`classes` is each class's weight in the sample."""
 
-    def improve(model: Model, steps: int, doing: str) -> Point:
+    def improve(model: Model, steps: int, doing: str, learning: bool = True) -> Point:
         def report() -> None:
             progress(f"Round {passes.count + 1}: {doing}", passes.count, MAX_PASSES)
 
         report()
-        return descend(passes, measure(passes, model), steps, report)
+        return descend(passes, measure(passes, model), steps, report, learning=learning)
 
     point = improve(_naive_bayes(codings, classes), _COLUMN_STEPS, "fitting the columns")
     for _ in range(_PAIR_ROUNDS):
@@ -45,12 +46,12 @@ def boost(
         point = trial
     model = _pruned(passes, point)
     passes.holding = False
-    return improve(model, _LAST_STEPS, "fitting to all rows").model
+    return improve(model, _LAST_STEPS, "fitting to all rows", learning=False).model
 
 
 def _noise(point: Point) -> float:
     """A change in the held-out loss too small to be worth a larger model."""
-    return 0.001 * point.sums.held_loss
+    return 1.5 + 0.001 * point.sums.held_loss
 
 
 def _naive_bayes(codings: Sequence[Coding], classes: Array) -> Model:
@@ -93,6 +94,6 @@ def _pruned(passes: Passes, point: Point) -> Model:
         tried, smaller = len(kept), replace(model, terms=kept)
         if not passes.holding:
             return smaller
-        if measure(passes, smaller).sums.held_loss <= point.sums.held_loss + _noise(point):
+        if measure(passes, smaller).sums.held_loss <= point.sums.held_loss + _noise(point) / 2:
             return smaller
     return model

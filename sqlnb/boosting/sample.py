@@ -42,20 +42,23 @@ _LOOKUP = Template("SELECT d.* FROM :dictionary AS d WHERE d.f = :f AND d.code >
 _OR = Template("COALESCE(:code, :otherwise)")
 _CLASS_ROWS = Template("SELECT c.y, COUNT(*) FROM :coded AS c GROUP BY c.y")
 # Rows are ordered by what they hold, so the draw is the same however they are stored. Equal rows
-# are neighbours, and are dealt out like any others.
+# are neighbours, so rows are taken at even steps, and each kind keeps its share.
 _NUMBERED = Template("""
     SELECT c.*, CAST(ROW_NUMBER() OVER (
         PARTITION BY c.y ORDER BY (c.mix * c.mix) % :prime, c.mix, c.tie, c.weight
-    ) AS BIGINT) AS place
+    ) AS BIGINT) AS place, CAST(COUNT(*) OVER (PARTITION BY c.y) AS BIGINT) AS class_rows
     FROM (SELECT c.*, :mix % :prime AS mix, :tie AS tie FROM :coded AS c) AS c
 """)
 _SAMPLE = Template("""
     SELECT c.place * :classes + c.y AS id, c.y AS y, c.weight / :mean AS weight,
            CASE WHEN :is_held THEN 1 ELSE 0 END AS held, :codes
     FROM :numbered AS c
-    WHERE c.place <= :kept
+    WHERE (c.place * :kept) % c.class_rows < :kept
 """)
-_EVERY_FIFTH = Template("c.place % 5 = 0")
+_EVERY_FIFTH = Template("""
+    CASE WHEN c.class_rows <= :kept THEN c.place % 5 = 0
+         ELSE (c.place * :kept) % (5 * c.class_rows) < :kept END
+""")
 
 
 @dataclass(frozen=True)
@@ -142,7 +145,9 @@ def draw(
         ),
         classes=integer(len(sizes)),
         mean=double(mean),
-        is_held=_EVERY_FIFTH() if has_held_rows else equal(integer(0), integer(1)),
+        is_held=_EVERY_FIFTH(kept=integer(kept))
+        if has_held_rows
+        else equal(integer(0), integer(1)),
         codes=carried("c", (coding.key for coding in codings)),
         kept=integer(kept),
     )

@@ -7,6 +7,7 @@ needs only the sums that a pass has already fetched.
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from typing import Self
 
 import numpy as np
 
@@ -39,35 +40,34 @@ class Term:
             return 1 / (information + self.penalties)
         return np.linalg.inv(information + np.diag(self.penalties)).astype(float, copy=False)
 
-    def freedom(self, covariance: Array) -> Array:
-        """By class and coefficient: from 0 if the prior decides it, to 1 if the data does."""
-        diagonal = covariance if covariance.ndim == 2 else np.diagonal(covariance, 0, 1, 2)
-        return 1 - diagonal * self.penalties
+    def strengths(self, information: Array) -> Array:
+        """By class: what the data says against what the prior says, in each free direction."""
+        if information.ndim == 2:
+            return information / self.penalties
+        root = self.penalties**-0.5
+        found: Array = np.linalg.eigvalsh(information * np.outer(root, root)).clip(0)
+        return found
 
     def evidence(self, information: Array) -> float:
         """How much more probable the labels are with this term than without, in nats."""
         fit = (self.coefficients * times(information, self.coefficients)).sum()
         fit += (self.penalties @ self.coefficients**2).sum()
-        scaled = information / self.penalties
-        if information.ndim == 2:
-            return float(fit - np.log1p(scaled).sum()) / 2
-        return float(fit - np.linalg.slogdet(scaled + np.eye(scaled.shape[1]))[1].sum()) / 2
+        return float(fit - np.log1p(self.strengths(information)).sum()) / 2
 
-    def relearned(self, information: Array, gradient: Array, usual: Array) -> tuple["Term", Array]:
-        """With better variances, drawn toward the `usual` ones; and its freedom by class."""
+    def relearned(self, information: Array, gradient: Array, usual: Array) -> Self:
+        """With better variances, drawn toward the `usual` ones."""
         pull = times(information, self.coefficients) - gradient
         term, member = self, self.shapes.membership
         say = 1 / len(self.columns)
         for _ in range(3):
-            covariance = term.covariance(information)
-            freedom = term.freedom(covariance)
+            covariance, now = term.covariance(information), term.variances
+            doubts = covariance if covariance.ndim == 2 else np.diagonal(covariance, 0, 1, 2)
+            # How many of each shape's coefficients the data decides, and not the prior.
+            decided = member @ (1 - doubts * term.penalties).sum(axis=0)
             squares = member @ (times(covariance, pull) ** 2).sum(axis=1)
-            now = term.variances
-            better = (squares + say * now) / (
-                member @ freedom.sum(axis=0) + say * np.sqrt(now / usual)
-            )
+            better = (squares + say * now) / (decided + say * np.sqrt(now / usual))
             term = replace(term, variances=np.clip(better, 1e-5, 100))
-        return term, freedom.sum(axis=1)
+        return term
 
 
 def times(matrices: Array, vectors: Array) -> Array:
