@@ -90,4 +90,5 @@ def _direction(
     direction = scale * newton(direction)
     for (s, y), amount in zip(changes, reversed(amounts), strict=True):
         direction = direction + s * (amount - dot(y, direction) / dot(s, y))
-    return -direction
+    downhill: Array = -direction
+    return downhill

@@ -7,16 +7,18 @@ import numpy as np
 from sqlnb.boosting.coding import Array, Budget, Coding
 from sqlnb.boosting.passes import Passes
 from sqlnb.boosting.shapes import PairSide, Shapes, of_pair
-from sqlnb.boosting.state import Model
+from sqlnb.boosting.state import Model, Point
 from sqlnb.boosting.terms import Term
 
 _WORTH_TRYING = 0.5  # nats
+_SHARE_OF_LOSS = 1e-4
 _VARIANCES = 10 ** np.arange(-3, 0.6, 0.5)
 _WIDTHS_TO_JUDGE = (8, 20)
 
 
-def best_pairs(passes: Passes, model: Model, budget: Budget) -> list[Term]:
+def best_pairs(passes: Passes, point: Point, budget: Budget) -> list[Term]:
     """New terms, with no weights yet, the most promising first."""
+    model = point.model
     codings = _candidates(model, budget.paired_columns(passes.sample.rows))
     taken = set(model.columns)
     untried = [pair for pair in combinations(codings, 2) if pair not in taken]
@@ -38,6 +40,7 @@ def best_pairs(passes: Passes, model: Model, budget: Budget) -> list[Term]:
 
     # With no held-out rows to refuse it, a pair must beat the luckiest of so many.
     least = _WORTH_TRYING if passes.holding else 2 + np.log(len(untried))
+    least += _SHARE_OF_LOSS * point.sums.loss
     terms = []
     for evidence, variance, a, b in judged[: budget.pairs_a_round]:
         if evidence > least:

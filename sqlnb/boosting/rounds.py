@@ -36,7 +36,7 @@ def boost(
     point = improve(_naive_bayes(codings, classes), _COLUMN_STEPS, "fitting the columns")
     for _ in range(_PAIR_ROUNDS):
         progress(f"Round {passes.count + 1}: looking for pairs", passes.count, MAX_PASSES)
-        pairs = best_pairs(passes, point.model, budget)
+        pairs = best_pairs(passes, point, budget)
         if not pairs:
             break
         wider = replace(point.model, terms=(*point.model.terms, *pairs))

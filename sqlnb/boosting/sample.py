@@ -145,9 +145,7 @@ def draw(
         ),
         classes=integer(len(sizes)),
         mean=double(mean),
-        is_held=_EVERY_FIFTH(kept=integer(kept))
-        if has_held_rows
-        else equal(integer(0), integer(1)),
+        is_held=_EVERY_FIFTH(kept=integer(kept)) if has_held_rows else exp.false(),
         codes=carried("c", (coding.key for coding in codings)),
         kept=integer(kept),
     )
