@@ -2,6 +2,7 @@
 
 import time
 from collections.abc import Callable, Mapping, Sequence
+from typing import Any
 
 from sqlnb.display import table
 
@@ -41,3 +42,22 @@ def race(jobs: Mapping[str, Callable[[], object]], repeats: int) -> dict[str, fl
 
 def report(title: str, header: Sequence[str], rows: Sequence[Sequence[object]]) -> None:
     print(f"\n{title}\n\n{table(header, rows, labels=1, right=True)}", flush=True)
+
+
+def report_race(
+    title: str, runs: Mapping[str, Mapping[str, float]], ratios: Sequence[tuple[str, str]]
+) -> None:
+    """Each run's seconds for each job, then the ratios of these pairs of jobs."""
+    each = list(runs.values())
+    lines = [[job, *(f"{run[job]:.2f}" for run in each)] for job in each[0]]
+    lines += [[f"{a} / {b}", *(f"{run[a] / run[b]:.3g}x" for run in each)] for a, b in ratios]
+    report(f"{title}: seconds, then ratios", ["", *runs], lines)
+
+
+def require_agreement(con: Any, rows: int) -> None:
+    """A time counts only if the tables `ours` and `theirs` hold the same probabilities."""
+    gaps = ", ".join(f"abs(ours.p_{name} - theirs.p_{name})" for name in CLASSES)
+    query = f"SELECT max(greatest({gaps})), count(*) FROM ours JOIN theirs USING (id)"
+    [(gap, matched)] = con.execute(query).fetchall()
+    if not gap < 1e-9 or matched != rows:
+        raise SystemExit(f"sqlnb and scikit-learn differ by {gap} over {matched} rows")

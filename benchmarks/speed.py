@@ -9,7 +9,14 @@ import pyarrow as pa
 from threadpoolctl import threadpool_limits
 
 import sqlnb
-from benchmarks.common import CLASSES, NUMBERS, TEXTS, race, report, table_sql
+from benchmarks.common import (
+    NUMBERS,
+    TEXTS,
+    race,
+    report_race,
+    require_agreement,
+    table_sql,
+)
 from benchmarks.peer import Peer, UsualPeer
 
 FEATURES = ", ".join(NUMBERS + TEXTS)
@@ -66,12 +73,7 @@ def measure(path: str, rows: int, threads: int, repeats: int) -> dict[str, float
         "textbook score": lambda: con.execute(TEXTBOOK),
     }
     seconds |= race(slow, repeats=1)
-    gaps = ", ".join(f"abs(ours.p_{name} - theirs.p_{name})" for name in CLASSES)
-    [(gap, matched)] = con.execute(
-        f"SELECT max(greatest({gaps})), count(*) FROM ours JOIN theirs USING (id)"
-    ).fetchall()
-    if not gap < 1e-9 or matched != rows:
-        raise SystemExit(f"sqlnb and scikit-learn differ by {gap} over {matched} rows")
+    require_agreement(con, rows)
     con.close()
     return seconds
 
@@ -89,21 +91,9 @@ def main() -> None:
     with tempfile.TemporaryDirectory() as folder:
         path, rows = str(Path(folder, "bench.duckdb")), args.rows[0]
         runs[f"{rows:,} in a file"] = measure(path, rows, args.threads, args.repeats)
-    seconds = [
-        [job, *(f"{run[job]:.2f}" for run in runs.values())] for job in runs[next(iter(runs))]
-    ]
-    ratios = [
-        [f"{slow} / {fast}", *(f"{run[slow] / run[fast]:.2f}x" for run in runs.values())]
-        for slow, fast in [
-            ("train", "scan"),
-            ("best peer train", "train"),
-            ("usual peer train", "train"),
-            ("best peer score", "score"),
-            ("usual peer score", "score"),
-            ("textbook score", "score"),
-        ]
-    ]
-    report(f"DuckDB, {args.threads} thread(s): seconds, then ratios", ["", *runs], seconds + ratios)
+    ratios = [("train", "scan"), ("best peer train", "train"), ("usual peer train", "train")]
+    ratios += [(f"{peer} score", "score") for peer in ("best peer", "usual peer", "textbook")]
+    report_race(f"DuckDB, {args.threads} thread(s)", runs, ratios)
 
 
 if __name__ == "__main__":

@@ -18,7 +18,9 @@ def pytest_generate_tests(metafunc):
     if "db" in metafunc.fixturenames:
         chosen = metafunc.definition.get_closest_marker("engines")
         names = chosen.args if chosen else ENGINES
-        if not chosen and not metafunc.definition.get_closest_marker("core"):
+        marks = {mark.name for mark in metafunc.definition.iter_markers()}
+        is_full = os.environ.get("SQLNB_FULL_SPARK")
+        if "smoke" not in marks and not (is_full and (chosen or "core" in marks)):
             names = [name for name in names if name != "spark"]
         # Under pytest-xdist, one worker runs all of Spark's tests, so that one cluster starts.
         spark = pytest.param("spark", marks=pytest.mark.xdist_group("spark"))
@@ -62,7 +64,16 @@ def clickhouse_server():
 
 @pytest.fixture(scope="session")
 def spark_server():
-    with servers.spark() as cluster:
+    # On tiny tables, compiling code costs far more than running it.
+    quick = {
+        "spark.driver.extraJavaOptions": "-XX:TieredStopAtLevel=1 -XX:+UseSerialGC",
+        "spark.executor.extraJavaOptions": "-XX:TieredStopAtLevel=1 -XX:+UseSerialGC",
+        "spark.sql.codegen.wholeStage": "false",
+        "spark.sql.codegen.factoryMode": "NO_CODEGEN",
+        "spark.sql.adaptive.enabled": "false",
+        "spark.locality.wait": "0",
+    }
+    with servers.spark(**quick) as cluster:
         yield cluster
 
 

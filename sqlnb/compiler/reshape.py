@@ -6,7 +6,7 @@ from typing import TypeAlias
 from sqlglot import exp
 
 from sqlnb.engines import Engine, Unpivot
-from sqlnb.syntax import case, equal, integer, named, own, ref, search, text
+from sqlnb.syntax import NULL_DOUBLE, NULL_TEXT, case, equal, integer, named, own, ref, search, text
 from sqlnb.template import Sql, Template
 
 Rows: TypeAlias = Sequence[Mapping[str, Sql]]
@@ -20,6 +20,9 @@ def constant_rows(rows: Rows, engine: Engine) -> Sql:
     names = list(rows[0])
     if engine.unpivot is Unpivot.ARRAY_JOIN:
         return unpivot(_ONE_ROW(), [], rows, engine)
+    if not engine.infers_null_types:
+        nulls = {name: _null_like([row[name] for row in rows]) for name in names}
+        rows = [{n: nulls[n] if isinstance(x, exp.Null) else x for n, x in r.items()} for r in rows]
     headers = [own(name) for name in names] if engine.names_values_columns else []
     values = exp.Values(
         expressions=[exp.Tuple(expressions=list(row.values())) for row in rows],
@@ -27,6 +30,14 @@ def constant_rows(rows: Rows, engine: Engine) -> Sql:
     )
     columns = [named(ref("v", n if headers else f"column{i}"), n) for i, n in enumerate(names, 1)]
     return exp.Select(expressions=columns, from_=exp.From(this=values))
+
+
+def _null_like(constants: Sequence[Sql]) -> Sql:
+    if any(x.is_string for x in constants):
+        return NULL_TEXT
+    return (
+        exp.Null() if all(x.is_int or isinstance(x, exp.Null) for x in constants) else NULL_DOUBLE
+    )
 
 
 def unpivot(relation: Sql, shared: Sequence[Sql], rows: Rows, engine: Engine) -> Sql:

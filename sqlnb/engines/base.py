@@ -75,6 +75,7 @@ class Engine:
     # Query shapes
     unpivot: Unpivot = Unpivot.NUMBERS
     names_values_columns: bool = True
+    infers_null_types: bool = True  # in a list of constant rows
     # Whether `t.a AS a` is written so. Some engines would otherwise name the column `t.a`.
     repeats_column_names: bool = True
     row_number: Template = Template("ROW_NUMBER() OVER ()")

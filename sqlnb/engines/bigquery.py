@@ -10,6 +10,8 @@ BIGQUERY = Engine(
     # How VAR_POP rounds is not documented, and two passes are right everywhere.
     variance=None,
     require=Template("CASE WHEN :ok THEN 0e0 ELSE ERROR(:message) END"),
+    # In a STRUCT a bare NULL is an integer.
+    infers_null_types=False,
     content_key=Template("SHA256(TO_JSON_STRING(STRUCT(:values_)))", "bigquery"),
     create_work_table=Command("CREATE OR REPLACE TEMP TABLE :table AS :query"),
     # An unqualified name that is not yet a temporary table would be looked for in a dataset.

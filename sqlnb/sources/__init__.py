@@ -19,7 +19,7 @@ def resolve(runner: Runner, given: Any, expected: Mapping[str, Family] | None = 
     if isinstance(given, Mapping):
         return rows.typed_row(given, expected, runner.engine)
     if isinstance(given, str) and select.is_select(given):
-        return select.source(runner, given)
+        return select.source(runner, given, expected)
     if isinstance(given, str) and not files.is_file(given):
         return _table(runner, given)
     if isinstance(given, str | os.PathLike | Csv):

@@ -34,6 +34,7 @@ _SHAPES = {
     "unit": r"-?\d+[.,]\d+ ?[A-Za-z°µ/]{1,6}",
     "missing": _MISSING,
     "boolean": r"(?i)true|false",
+    "answer": r"(?i)yes|no|[ynft]",  # kept as typed, unless a model needs true or false
     "date": r"\d{4}-\d\d-\d\d",
     "timestamp": r"\d{4}-\d\d-\d\d[ T]\d\d:\d\d(?::\d\d(?:\.\d+)?)?Z?",
 }
@@ -150,6 +151,8 @@ def _value(x: Sql, seen: _Seen, mark: str | None, wanted: Family | None) -> Sql 
     if not seen.shapes and not wanted:
         return None
     present = _UNLESS_MISSING(x=x, missing=text(_MISSING)) if "missing" in seen.counts else x
+    if wanted is Family.BOOLEAN and seen.shapes <= {"boolean", "answer"}:
+        return cast(present, exp.DType.BOOLEAN)
     for shapes, to in _PLAIN_TYPES.values():
         if seen.shapes <= shapes:
             return cast(present, to)

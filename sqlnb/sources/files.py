@@ -30,6 +30,11 @@ def is_file(given: str) -> bool:
     return _SUFFIX.search(given) is not None or (os.sep in given and os.path.isfile(given))
 
 
+def is_csv(name: str) -> bool:
+    suffix = _SUFFIX.search(name)
+    return suffix is not None and suffix[1].lower() in ("csv", "tsv")
+
+
 def source(
     runner: Runner, given: str | os.PathLike[str] | Csv, expected: Mapping[str, Family]
 ) -> Source:

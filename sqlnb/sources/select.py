@@ -1,18 +1,22 @@
 """A user's own SELECT as a source."""
 
 import re
+from collections.abc import Mapping
 from dataclasses import replace
 from itertools import accumulate
+from pathlib import Path
 
 import sqlglot
-from sqlglot import TokenType
+from sqlglot import TokenType, exp
 from sqlglot.errors import TokenError
 
 from sqlnb.engines import Engine
 from sqlnb.errors import SqlnbError
 from sqlnb.runner import Runner
-from sqlnb.schema import Source
-from sqlnb.syntax import verbatim
+from sqlnb.schema import Family, Source
+from sqlnb.sources import files
+from sqlnb.stages import render
+from sqlnb.syntax import quoted, verbatim
 
 _START = re.compile(r"(\s|\(|--[^\n]*\n|/\*.*?\*/)*+(select|with|from|values)[\s(*]", re.I | re.S)
 # A query that only picks columns and rows. Anything more may be slow or differ from run to run.
@@ -29,9 +33,42 @@ def is_select(given: str) -> bool:
     return _START.match(given) is not None
 
 
-def source(runner: Runner, query: str) -> Source:
+def source(runner: Runner, query: str, expected: Mapping[str, Family]) -> Source:
     found = unread(query, runner.engine)
+    if runner.engine.reads_files:
+        query, doubts = _with_files_read(runner, query, expected)
+        found = replace(unread(query, runner.engine), doubts=doubts)
     return replace(found, columns=runner.describe(found.relation))
+
+
+def _with_files_read(
+    runner: Runner, query: str, expected: Mapping[str, Family]
+) -> tuple[str, dict[str, str]]:
+    """`FROM 'loans.csv'` must give the columns that the file does as a source of its own."""
+    tokens = sqlglot.tokenize(query, runner.engine.dialect)
+    kinds, doubts = [*(token.token_type for token in tokens), None], dict[str, str]()
+    for i, token in reversed(list(enumerate(tokens))):
+        # IS DISTINCT FROM 'a.csv' compares with a string.
+        is_read = (
+            kinds[i - 1] in (TokenType.FROM, TokenType.JOIN)
+            and kinds[i - 2] is not TokenType.DISTINCT
+        )
+        if (
+            is_read
+            and kinds[i] in (TokenType.STRING, TokenType.IDENTIFIER)
+            and files.is_csv(token.text)
+        ):
+            file = files.source(runner, token.text, expected)
+            doubts |= file.doubts
+            has_alias = kinds[i + 1] in (TokenType.ALIAS, TokenType.VAR, TokenType.IDENTIFIER)
+            alias = (
+                None
+                if has_alias
+                else exp.TableAlias(this=quoted(Path(token.text).name.partition(".")[0]))
+            )
+            read = render(exp.Subquery(this=file.relation.this, alias=alias), runner.engine)
+            query = query[: token.start] + read + query[token.end + 1 :]
+    return query, doubts
 
 
 def unread(query: str, engine: Engine) -> Source:

@@ -134,3 +134,16 @@ def test_a_missing_file_and_overwriting_the_source(duck, save, tmp_path):
     with pytest.raises(SqlnbError, match="is the source"):
         duck.train(path, "y").predict(path).to_file(path, replace=True)
     assert path.read_text() == CLEAN
+
+
+def test_a_file_inside_a_query_is_read_by_the_same_rules(duck, tmp_path):
+    path = tmp_path / "calls.csv"
+    path.write_text("phone,x,y\nyes,1,a\nno,NA,a\nno,3,b\nno,4,b\n")
+    model = duck.train(path, "y")
+    for query in (
+        f"FROM '{path}' WHERE calls.y IS DISTINCT FROM 'b.csv' AND y = 'a'",
+        f"SELECT c.* FROM \"{path}\" c JOIN '{path}' AS d ON d.x = 1 AND d.y = c.y ORDER BY x",
+    ):
+        assert [row[:2] for row in model.predict(query).rows()] == [("yes", 1), ("no", None)]
+    as_duckdb_reads = duck.train(f"SELECT phone, y FROM read_csv('{path}')", "y")
+    assert next(as_duckdb_reads.predict(path).rows())[0] is True
