@@ -19,7 +19,10 @@ LARGEST_DOUBLE = double(sys.float_info.max)
 _FINITE = Template("CASE WHEN ABS(:x) <= :largest THEN :x END")
 _BOOLEAN = Template("CASE WHEN :x THEN :true_ WHEN NOT :x THEN :false_ END")
 _FLAG_TEXT = Template("CASE WHEN :x = 1 THEN 'true' WHEN :x = 0 THEN 'false' ELSE :other END")
-_NUMBER_TEXT = Template("CASE WHEN :x = FLOOR(:x) AND ABS(:x) < 9e18 THEN :whole ELSE :other END")
+# Spark's FLOOR gives a BIGINT, and raises if that overflows.
+_NUMBER_TEXT = Template("""
+    CASE WHEN :x = FLOOR(CASE WHEN ABS(:x) < 9e18 THEN :x END) THEN :whole ELSE :other END
+""")
 
 _COMPARABLE = (
     {Family.BOOLEAN, Family.INTEGER, Family.NUMBER},

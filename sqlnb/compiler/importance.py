@@ -52,10 +52,12 @@ _RANKED = Template("SELECT :columns FROM :features AS f ORDER BY f.importance DE
 _EVIDENCE = Template("""
     SELECT l.feature AS feature, l.level AS level, l.n AS n, LN(l.p / l.q) AS weight_of_evidence,
            (l.p - l.q) * LN(l.p / l.q) AS information_value
-    FROM :levels AS l
-    WHERE l.kind <> 'text' OR l.level <> ''
-    ORDER BY COALESCE(SUM((l.p - l.q) * LN(l.p / l.q)) OVER (PARTITION BY l.feature), 0e0) DESC,
-             l.feature, LN(l.p / l.q) DESC NULLS LAST, l.level
+    FROM (
+        SELECT l.*, SUM((l.p - l.q) * LN(l.p / l.q)) OVER (PARTITION BY l.feature) AS of_feature
+        FROM :levels AS l
+        WHERE l.kind <> 'text' OR l.level <> ''
+    ) AS l
+    ORDER BY l.of_feature DESC NULLS LAST, l.feature, l.p / l.q DESC NULLS LAST, l.level
 """)
 
 

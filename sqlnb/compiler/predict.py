@@ -24,7 +24,8 @@ _RANKED = Template("""
     SELECT c.*,
            ROW_NUMBER() OVER (
                PARTITION BY c.row_order
-               ORDER BY FLOOR(CASE WHEN c.gap > -1e290 THEN -c.gap ELSE 1e290 END / :tie), c.ordinal
+               ORDER BY CASE WHEN c.gap > -1e9 THEN FLOOR(-c.gap / :tie) * :tie
+                             WHEN c.gap > -1e290 THEN -c.gap ELSE 1e290 END, c.ordinal
            ) AS place
     FROM :classes AS c
 """)

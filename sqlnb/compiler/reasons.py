@@ -28,8 +28,8 @@ _BEST = Template("""
     FROM (
         SELECT m.*, ROW_NUMBER() OVER (
             PARTITION BY m.row_key
-            ORDER BY FLOOR(CASE WHEN m.margin < 1e290 THEN m.margin ELSE 1e290 END / :tie + 0.5e0)
-                     DESC, m.place
+            ORDER BY CASE WHEN m.margin < 1e9 THEN FLOOR(m.margin / :tie + 0.5e0) * :tie
+                          ELSE m.margin END DESC, m.place
         ) AS turn
         FROM :margins AS m WHERE m.margin > :tie
     ) AS m

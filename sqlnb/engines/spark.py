@@ -24,8 +24,10 @@ SPARK = Engine(
     # Past these, Spark gives up generating code for the plan.
     max_joins=20,
     max_parameters=300,
-    create_work_table=Command("CACHE TABLE :table AS :query"),
-    drop_work_table=Command("DROP VIEW IF EXISTS :table"),
+    # A cached view still depends on the tables that it read, which then cannot be overwritten.
+    create_work_table=Command("CREATE TABLE :table AS :query"),
+    drop_work_table=Command("DROP TABLE IF EXISTS :table PURGE"),
+    work_tables_are_temporary=False,
     # The default catalog has no CREATE OR REPLACE TABLE.
     replace_table=steps(
         "DROP TABLE IF EXISTS :staging",

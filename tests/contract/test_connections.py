@@ -62,6 +62,7 @@ def test_mysql_refuses_to_write_inside_a_callers_transaction(db):
 
 
 @pytest.mark.engines("sqlite", "postgres", "mysql", "spark")
+@pytest.mark.smoke
 def test_the_command_line_reaches_an_engine_by_url(db, cli):
     db.load("t", TRAIN)
     place = f"{db.database}." if db.name == "spark" else ""
@@ -143,7 +144,7 @@ def test_a_query_that_the_server_cancels(db):
         db.model("m").evaluate(slow)
 
 
-@pytest.mark.core
+@pytest.mark.smoke
 def test_a_model_moves_between_engines(db, tmp_path):
     table = TRAIN | {"f": [[1e-07, 0.1, 1e22][i % 3] for i in range(60)]}
     rows = ROWS | {"f": table["f"][:10]}

@@ -49,7 +49,7 @@ def test_a_threshold_is_used_by_every_route_and_survives_retraining(db):
     assert sum(model.decide().evaluate("t").confusion_matrix[1]) == (shares(TWO)[:, 1] > 0.5).sum()
 
 
-@pytest.mark.core
+@pytest.mark.smoke
 def test_curves_and_the_threshold_of_least_cost(db):
     model = db.train(db.load("t", TWO), "y")
     found = model.evaluate("t", "k001", costs=COSTS, curves=True)

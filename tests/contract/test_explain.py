@@ -24,7 +24,7 @@ def centred(x):
     return x - x.mean(axis=1, keepdims=True)
 
 
-@pytest.mark.core
+@pytest.mark.smoke
 def test_contributions_are_centred_and_reproduce_the_probabilities(db):
     model = db.train(db.load("t", TRAIN), "y")
     frame = model.explain(db.load("new", ROWS | {"id": range(13)}), keep=["id"]).df()

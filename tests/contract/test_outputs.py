@@ -102,7 +102,7 @@ def test_the_printed_sql_runs_as_it_is(db, model):
     assert sorted(db.sql(query.sql)) == sorted(query.rows())
 
 
-@pytest.mark.core
+@pytest.mark.smoke
 def test_a_table_is_replaced_only_when_asked(db, model):
     model.predict("weather", keep=["sky"]).to_table("scores")
     with pytest.raises(SqlnbError, match="exists; use `replace`"):

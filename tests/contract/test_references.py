@@ -60,6 +60,7 @@ def test_posteriors_match_r(db, reference, data, target, options):
     assert list(scored["prediction"]) == list(expected["predicted"])
 
 
+@pytest.mark.smoke
 def test_iris(db):
     iris = dataset("iris")
     model = db.train(db.load("iris", iris), "Species")
@@ -117,6 +118,7 @@ def test_a_rare_disease_is_unlikely_even_after_a_positive_test(db):
     assert round(ill, 4) == 0.0098
 
 
+@pytest.mark.smoke
 def test_one_in_45_that_passed_is_wrong(db):
     table = {"truth": ["wrong", "wrong", "right"], "result": ["passed", "failed", "passed"]}
     model = db.train(db.load("checks", table | {"n": [2, 18, 88]}), "truth", weight="n", alpha=0)

@@ -44,7 +44,7 @@ def test_scripts_from_a_column_list_run_every_night(db):
     is_scored_by(db, LATER)
 
 
-@pytest.mark.core
+@pytest.mark.smoke
 def test_a_model_from_elsewhere_is_written_into_the_query(db, tmp_path):
     sqlnb.connect().train(pd.DataFrame(TRAIN), "y").export(path := tmp_path / "m.json")
     db.load("fresh", ROWS)

@@ -54,6 +54,7 @@ def test_text_mixes_with_other_columns_and_null_adds_nothing(db):
 
 
 @pytest.mark.engines("duckdb", "postgres", "clickhouse", "spark")
+@pytest.mark.smoke
 def test_words_are_unicode_and_case_folded(db):
     texts = ["Straße STRASSE, ÉTÉ-été! don't_x2", "ΟΔΟΣ οδος İzmir हिन्दी 東京 🙂 'q'"]
     shown = db.parameters(db.train(db.load("t", {"body": texts, "y": [0, 1]}), "y", text=["body"]))

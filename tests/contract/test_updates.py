@@ -67,7 +67,7 @@ def test_an_update_may_have_no_rows_or_an_empty_column(db):
     is_model_of(db, model.update("more", "3").update("more", "3"), DAYS[0], blank)
 
 
-@pytest.mark.core
+@pytest.mark.smoke
 def test_a_repeated_batch_replaces_itself_and_can_be_forgotten(db):
     model = trained(db, "mon", "tue")
     is_model_of(db, model.update(db.load("again", DAYS[2]), "tue"), DAYS[0], DAYS[2])

@@ -24,6 +24,7 @@ def check(db, train, rows, gaussian=(), types=None, **options):
     return model, scored
 
 
+@pytest.mark.smoke
 def test_awkward_names_and_levels(db, shape):
     names = ["select", "a-b", "it's", 'say "x"', "back`tick", "100% :x ?", "a.b", "ünï", "label"]
     names += ["x'); DROP TABLE seen; --", "back\\slash", "{n} $1 ${x}", "score_1", "/* c */"]
@@ -37,6 +38,7 @@ def test_awkward_names_and_levels(db, shape):
     assert list(model.predict("seen").df())[: len(names)] == names
 
 
+@pytest.mark.smoke
 def test_levels_and_classes_compare_exactly(db, shape):
     levels = ["a", "A", "a ", "á", ""]
     train = {"c": [*levels, "a", "a", "A"], "y": ["k", "K", "k ", "K", "k", "k", "K", "k "]}
@@ -92,6 +94,7 @@ def test_a_level_matches_in_any_type_that_holds_it(db, trained, scored):
     assert_allclose(db.score(model, {"c": scored})["p_a"], [2 / 3, 1 / 3])
 
 
+@pytest.mark.smoke
 def test_variance_of_a_large_number_with_a_little_noise(db):
     rng = random.Random(0)
     x = [1e9 + rng.gauss(0, 0.02) for _ in range(200)]
@@ -116,6 +119,7 @@ def test_integers_and_decimals_are_not_rounded(db):
     check(db, train, {"i": [1, 4], "d": [Decimal("0.02")] * 2}, gaussian=["i", "d"])
 
 
+@pytest.mark.smoke
 def test_underflow_and_far_values(db, shape):
     train = {"x": [-1.0, 1.0, 50.0, 50.5], "y": list("aabb")}
     model, _ = check(db, train, {"x": [1e-200, 0.0, 50.2, -1e6, 39.9]}, gaussian=["x"])
@@ -133,6 +137,7 @@ def test_nan_and_infinity_count_as_missing(db, shape):
     check(db, train, rows, gaussian=["x"], categorical=["c"])
 
 
+@pytest.mark.smoke
 def test_a_tie_goes_to_the_first_class_however_the_sums_round(db, shape):
     counts = {"a": (1, 2, 6), "b": (6, 1, 2), "c": (2, 6, 1)}
     train = {
