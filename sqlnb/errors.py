@@ -72,7 +72,7 @@ def suggestion(wanted: str, available: Sequence[str]) -> str:
 
 def counted(number: float, noun: str) -> str:
     """`1 row`, `1,200 rows`, `3 classes`."""
-    ending = "" if number == 1 else "es" if noun.endswith("s") else "s"
+    ending = "" if number == 1 else "es" if noun.endswith(("s", "ch")) else "s"
     return f"{number:,.10g} {noun}{ending}"
 
 

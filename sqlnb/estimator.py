@@ -54,7 +54,7 @@ class _Home:
 
 
 class NaiveBayes(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
-    """The parameters are those of `Database.train`. An array's columns are named x0, x1 ...
+    """The parameters are those of `Database.train`. A column may also be given by position.
 
     After fitting, `notes_` has what training warned of.
     """
@@ -143,10 +143,13 @@ class NaiveBayes(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
     def save(self, db: Any, name: str, *, replace: bool = False) -> Model:
         """Store the fitted model in a `Database`, or in anything that `sqlnb.connect` takes."""
         check_is_fitted(self)
+        there, table = db if isinstance(db, Database) else connect(db), TableName.parse(name)
         with self._home.open() as home:
-            return home.model(_MODEL).copy(
-                db if isinstance(db, Database) else connect(db), name, replace=replace
-            )
+            rows = transfer.read_rows(home._runner, home.model(_MODEL)._read())
+        # No table there has the column that carried the sample weights.
+        rows = [row for row in rows if row[-2:] != ("weight", _WEIGHT)]
+        transfer.write_rows(there._runner, table, rows, replace)
+        return there.model(name)
 
     def _start(self, X: Any, y: Any, weights: Any, classes: Any) -> pd.DataFrame:
         frame, given = self._frame(X, reset=True), getattr(y, "name", None)
@@ -162,12 +165,14 @@ class NaiveBayes(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
 
     def _train(self, rows: pd.DataFrame, is_array: bool) -> None:
         options = self.get_params()
+        for kind in ("categorical", "gaussian", "binned", "text", "null_level"):
+            if not isinstance(options[kind], str | None):
+                options[kind] = [
+                    c if isinstance(c, str) else rows.columns[c] for c in options[kind]
+                ]
         # Naming the target says that its numbers are labels, and naming an array's columns that
         # none is an identifier.
-        options["categorical"] = [
-            *([] if self.categorical is None else self.categorical),
-            self._target,
-        ]
+        options["categorical"] = [*np.ravel(options["categorical"] or []).tolist(), self._target]
         options["features"] = list(rows.columns[:-2]) if is_array else None
         if not isinstance(self.priors, str | Mapping | None):
             options["priors"] = dict(zip(self.classes_.tolist(), self.priors, strict=True))

@@ -226,9 +226,10 @@ class Model:
         """
         self._require_newest()
         model, rows = self._with(source)
-        self._gate(model, rows, check, Gates(max_null_rise, max_unseen, max_psi))
+        gates = self._gate(model, rows, check, Gates(max_null_rise, max_unseen, max_psi))
+        name = batch_name(batch)
         return self._changed(
-            update(self._runner, model, rows, batch_name(batch), window, half_life)
+            update(self._runner, model, rows, name, window, half_life, gates.max_unseen)
         )
 
     def forget(self, source: Any = None, batch: object = None, *, purge: bool = False) -> "Model":
@@ -326,9 +327,11 @@ class Model:
         model = self._read()
         return model, resolve(self._runner, source, expected_families(model))
 
-    def _gate(self, model: StoredModel, rows: Source, check: bool, gates: Gates) -> None:
-        if check or gates != Gates():
-            drift.check(self._runner, model, rows, gates.or_usual() if check else gates).require()
+    def _gate(self, model: StoredModel, rows: Source, check: bool, given: Gates) -> Gates:
+        gates = given.or_usual() if check else given
+        if gates != Gates():
+            drift.check(self._runner, model, rows, gates).require()
+        return gates
 
     def _require_newest(self) -> None:
         if self._version is not None:

@@ -74,15 +74,18 @@ class Query:
         *,
         append: bool = False,
         key: Sequence[str] | None = None,
+        partition: Sequence[str] | None = None,
     ) -> None:
-        """Write the rows in one step. `append` adds them to the table, if there is one; with
-        `key` (a row's or a partition's columns) they replace the rows that have the same values.
+        """Write the rows in one step. `append` adds them to the table, if there is one. With a
+        unique `key` or a `partition`, they replace the rows that have the same values there.
         """
-        if replace and (append or key):
-            raise SqlnbError("Give either `replace`, or `append` and `key`.")
+        if replace + bool(key) + bool(partition) > 1 or (replace and append):
+            raise SqlnbError("Give only one of `replace`, `append`, `key` and `partition`.")
         table = self._destination(name)
-        if append or key:
-            tables.append(self._runner, table, self._build(False), key)
+        if append or key or partition:
+            tables.append(
+                self._runner, table, self._build(False), key or partition, unique=bool(key)
+            )
         else:
             tables.create(self._runner, table, self._build(False), replace, as_view=False)
 

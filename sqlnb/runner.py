@@ -139,8 +139,12 @@ class Runner:
             return None
 
     def surely_lacks(self, table: TableName) -> bool:
+        """Asks the catalog, which is slow, only where trying the table could do harm."""
         query = self.engine.find_table
-        return query is not None and not self.fetch(catalog.find(query, table))
+        with self.explaining():
+            if query is None or not self.driver.is_in_transaction():
+                return False
+        return not self.fetch(catalog.find(query, table))
 
     def is_view(self, table: TableName) -> bool:
         if self.engine.find_view:

@@ -6,11 +6,11 @@ from html import escape
 from typing import Any
 
 from sqlnb import decisions
-from sqlnb.display import Tabular, html_table, printable, table
+from sqlnb.display import Tabular, html_table, plain, printable, table
 from sqlnb.errors import counted, listing
 from sqlnb.labels import label_value
 from sqlnb.ledger import Version
-from sqlnb.spec import StoredModel
+from sqlnb.spec import StoredModel, Threshold
 
 _HEADER = ["column", "kind", "why"]
 
@@ -32,6 +32,8 @@ def facts(model: StoredModel) -> dict[str, Any]:
         "alpha": spec.alpha,
         "ddof": spec.ddof,
         "var_smoothing": spec.var_smoothing,
+        "decision": spec.decision
+        and ("threshold" if isinstance(spec.decision, Threshold) else "costs"),
         "predicts": decisions.describe(spec.decision),
         "batches": [batch.name for batch in ledger.batches],
         "window": ledger.window,
@@ -52,13 +54,15 @@ def headlines(model: StoredModel) -> list[str]:
     spec, ledger, n = model.spec, model.ledger, sum(model.classes.values())
     size = f"a total weight of {n:,.10g}" if spec.weight or ledger.half_life else counted(n, "row")
     version = f", version {ledger.newest.number}," * (ledger.newest.number > 1)
-    labels = listing(c if isinstance(c, int | float) else str(c) for c in classes(model))
+    labels = listing(c if type(c) in (int, float) else plain(c) for c in classes(model))
     lines = [
         f"Model {str(model.table)!r}{version} predicts {spec.target.name!r} from {size}.",
         f"{counted(len(model.classes), 'class')}: {labels}",
     ]
     if ledger.batches:
         lines.append(f"Batches, newest first: {listing(b.name for b in reversed(ledger.batches))}")
+    rolling = {"window": ledger.window, "half-life": ledger.half_life}
+    lines += [f"Its {name} is {counted(n, 'batch')}." for name, n in rolling.items() if n]
     if spec.decision:
         lines.append(f"It predicts {decisions.describe(spec.decision)}.")
     return [printable(line) for line in lines]

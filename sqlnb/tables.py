@@ -7,10 +7,11 @@ from sqlnb.compiler import appending, history, writing
 from sqlnb.errors import SqlnbError, counted, listing
 from sqlnb.model_format import is_model
 from sqlnb.runner import Runner
-from sqlnb.schema import Column, Source, TableName
+from sqlnb.schema import Column, Family, Source, TableName
 from sqlnb.template import Command, Sql
 
 _CREATE_VIEW = (Command("CREATE VIEW :table AS :query"),)
+_ROUNDED = {(Family.NUMBER, Family.INTEGER), (Family.TIMESTAMP, Family.DATE)}
 
 
 def create(runner: Runner, table: TableName, query: Sql, replace: bool, *, as_view: bool) -> None:
@@ -29,18 +30,32 @@ def create(runner: Runner, table: TableName, query: Sql, replace: bool, *, as_vi
     runner.write(writing.write(steps, table, query, engine))
 
 
-def append(runner: Runner, table: TableName, query: Sql, key: Sequence[str] | None) -> None:
+def append(
+    runner: Runner, table: TableName, query: Sql, key: Sequence[str] | None, *, unique: bool
+) -> None:
     engine, columns = runner.engine, _existing(runner, table, as_view=False)
     result = Source("The result", query, runner.describe(query))
+    if lost := [
+        name for name in ([key] if isinstance(key, str) else key or []) if not result.find(name)
+    ]:
+        raise SqlnbError(f"The result has no column {listing(lost)} to replace rows by; `keep` it.")
     keys = result.pick(key)
     ordered = _matched(result, table, columns) if columns else result.columns
+    for new_column, old in zip(ordered, columns or (), strict=False):
+        if new_column in keys and (new_column.family, old.family) in _ROUNDED:
+            raise SqlnbError(
+                f"Table {str(table)!r} would round {old.name!r} to type {old.family}, and a repeat "
+                "would then miss its rows; cast it in a SELECT."
+            )
     with runner.workspace(table) as workspace:
         rows = workspace.save(query)
         if keys and (blank := runner.fetch(appending.without_key(rows, keys))[0][0]):
             raise SqlnbError(
-                f"The `key` is NULL in {counted(blank, 'row')}, which a repeat would add again; "
+                f"The key is NULL in {counted(blank, 'row')}, which a repeat would add again; "
                 "fill it in, or choose other columns."
             )
+        if unique and runner.fetch(appending.repeated(rows, keys, engine)):
+            raise SqlnbError("Several rows have the same `key`; if that is meant, use `partition`.")
         new = appending.in_order(rows, ordered)
         with runner.locking(table):
             if runner.find(table) is None:

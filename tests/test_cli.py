@@ -207,7 +207,8 @@ def test_a_nightly_job_logs_json_and_exits_3_at_a_gate(iris):
         status, _, err = iris(f"{command} {in_mm} --model iris")
         assert (status, "'Petal.Width' has a stability index" in err) == (3, True)
     poor = "train data/iris.csv --target Species --model iris --features Sepal.Width"
-    assert iris(f"{poor} --holdout 0.3 --min-accuracy 0.9").status == 3
+    status, out, _ = iris(f"{poor} --holdout 0.3 --min-accuracy 0.9 --format json")
+    assert (status, json.loads(out)["passed"]) == (3, False)
     assert logged("check data/iris.csv --model iris")["passed"]
     assert [row["version"] for row in logged("models") if row["name"] == "iris"] == [5]
     assert ("scores",) not in query("SHOW TABLES")

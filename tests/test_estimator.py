@@ -51,3 +51,12 @@ def test_it_saves_its_model_into_a_database(db):
     model = NaiveBayes().fit(X, Y, sample_weight=WEIGHTS).save(db.connection, "m")
     close(probabilities(db.score(model, ROWS)), EXPECTED)
     assert (model.target, model.classes) == ("y", ["k000", "k001", "k002"])
+    assert model.update(db.load("more", TRAIN)).to_dict()["n"] == sum(WEIGHTS) + 60
+
+
+def test_columns_may_be_given_by_position():
+    codes = np.array([[1, 5], [2, 6], [1, 7], [3, 9]])
+    assert NaiveBayes(categorical=[0]).fit(codes, [0, 0, 1, 1]).save(None, "m").features == {
+        "x0": "categorical",
+        "x1": "gaussian",
+    }

@@ -11,6 +11,7 @@ import sqlnb
 from sqlnb.cli.options import Format, option
 from sqlnb.cli.output import print_rows, to_json
 from sqlnb.cli.running import DEFAULT_DB, open_database, tell, with_flags
+from sqlnb.errors import GateError
 
 
 @dataclass(frozen=True)
@@ -31,12 +32,22 @@ class Call:
             address, writing=writing and not self.sql, optional=optional
         ) as database:
             if not self.sql:
-                yield database
+                with self._logging_gates():
+                    yield database
                 return
             with database.dry_run() as script:
                 yield database
             if script.statements:
                 print(script)
+
+    @contextmanager
+    def _logging_gates(self) -> Iterator[None]:
+        try:
+            yield
+        except GateError as error:
+            if self.format is Format.JSON:
+                self.print_json({"passed": False, "problems": [with_flags(str(error))]})
+            raise
 
     def done(self, sentence: str, facts: Mapping[str, Any], notes: Sequence[str] = ()) -> None:
         """Say that something was done, and for a log give the facts too."""

@@ -26,7 +26,9 @@ class Destination:
     )
     replace: Replace = False
     append: Annotated[bool, typer.Option("--append", help="Add to the table.")] = False
-    key: Annotated[Names, repeatable("--key", "Append, in place of rows with this key.")] = None
+    key: Annotated[Names, repeatable("--key", "Append, in place of rows with this unique key.")] = (
+        None
+    )
     partition: Annotated[
         Names, repeatable("--partition", "The same, for a column such as a day.")
     ] = None
@@ -63,8 +65,10 @@ class Destination:
         notes = []
         with progress("Writing"):
             if (name := self.into) is not None:
-                sort, key = "table", [*(self.key or []), *(self.partition or [])]
-                query.to_table(name, self.replace, append=self.append, key=key)
+                sort = "table"
+                query.to_table(
+                    name, self.replace, append=self.append, key=self.key, partition=self.partition
+                )
             elif (name := self.view) is not None:
                 sort = "view"
                 query.to_view(name, self.replace)

@@ -90,6 +90,8 @@ def explain(
             from sqlnb.cli.bars import draw
 
             print(draw([line[-5:] for line in query.rows()], stored.classes, top[0]))
+            if (facts := stored.to_dict())["decision"]:
+                call.warn([f"By its rule, the model predicts {facts['predicts']}."], "Note")
         else:
             destination.send(query, call)
 

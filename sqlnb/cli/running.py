@@ -27,6 +27,7 @@ _COMMANDS = {
     "train",
     "history",
     "rollback",
+    "prune",
     "decide",
     "forget",
     "drop",

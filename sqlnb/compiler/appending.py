@@ -13,6 +13,7 @@ from sqlnb.template import Sql, Statement, Template
 _SELECT = Template("SELECT :columns FROM :rows AS src")
 _IS_NULL = Template(":x IS NULL")
 _COUNT = Template("SELECT COUNT(*) FROM :rows AS src WHERE :condition")
+_REPEATED = Template("SELECT 1 FROM :rows AS src GROUP BY :keys HAVING COUNT(*) > 1 LIMIT 1")
 _KEYS = Template("SELECT DISTINCT :columns FROM :rows AS src")
 _REWRITTEN = Template(
     """
@@ -26,6 +27,10 @@ _REWRITTEN = Template(
 
 def without_key(rows: Sql, keys: Sequence[Column]) -> Sql:
     return _COUNT(rows=rows, condition=any_of([_IS_NULL(x=source_ref(key.name)) for key in keys]))
+
+
+def repeated(rows: Sql, keys: Sequence[Column], engine: Engine) -> Sql:
+    return _REPEATED(rows=rows, keys=[_exactly(source_ref(k.name), k, engine) for k in keys])
 
 
 def in_order(rows: Sql, columns: Sequence[Column]) -> Sql:

@@ -1,12 +1,12 @@
 """The limits that a check applies, and what it found."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, fields
+from dataclasses import dataclass
 from typing import Any
 
 from sqlnb.display import Tabular
 from sqlnb.drift.measures import Stability
-from sqlnb.errors import GateError, check_amount
+from sqlnb.errors import GateError, SqlnbError, check_amount
 
 
 @dataclass(frozen=True)
@@ -18,9 +18,11 @@ class Gates:
     max_psi: float | None = None
 
     def __post_init__(self) -> None:
-        for field in fields(self):
-            if (limit := getattr(self, field.name)) is not None:
-                check_amount(f"`{field.name}`", limit)
+        for name, limit in vars(self).items():
+            if limit is not None:
+                check_amount(f"`{name}`", limit)
+                if limit > 1 and name != "max_psi":
+                    raise SqlnbError(f"`{name}` is a share from 0 to 1, not {limit!r}.")
 
     def or_usual(self) -> "Gates":
         usual = {"max_null_rise": 0.2, "max_unseen": 0.2, "max_psi": 0.25}
@@ -59,6 +61,8 @@ class Drift(Tabular):
 
     @property
     def problems(self) -> list[str]:
+        if not self.n:
+            return ["there are none"]
         return [f"{f.feature!r} {what}" for f in self.features for what in f.problems(self.gates)]
 
     @property

@@ -58,6 +58,10 @@ class Driver(ABC):
         values = list(zip(*self.rows(sql), strict=True)) or [()] * len(columns)
         return pa.table([pa.array(each) for each in values], names=columns)
 
+    def is_in_transaction(self) -> bool:
+        """Needed only where the engine has `find_table`."""
+        raise NotImplementedError
+
     def transaction(self) -> AbstractContextManager[Any]:
         """All or nothing, if the engine can. Inside the caller's own, it commits nothing."""
         return nullcontext()

@@ -64,11 +64,14 @@ class DuckDBDriver(Driver):
         described = self.connection.execute(f"DESCRIBE {sql}").fetchall()
         return [Column.of_type(name, sql_type, "duckdb") for name, sql_type, *_ in described]
 
+    def is_in_transaction(self) -> bool:
+        first, second = (list(self.rows("SELECT txid_current()")) for _ in range(2))
+        return first == second
+
     @contextmanager
     def transaction(self) -> Iterator[None]:
         # A second BEGIN would abort the caller's transaction, so ask first.
-        first, second = (list(self.rows("SELECT txid_current()")) for _ in range(2))
-        if first == second:
+        if self.is_in_transaction():
             yield
             return
         self.connection.begin()

@@ -76,9 +76,10 @@ class Evaluation:
                 f"accuracy {accuracy:.4f} against {blind:.4f}."
             )
         shares = [found["prevalence"] for found in self._by_class.values()]
-        if (self.probabilistic.get("log_loss") or 0) > -sum(x * log(x) for x in shares if x) + 1e-9:
+        blind_loss = -sum(x * log(x) for x in shares if x)
+        if blind_loss and (self.probabilistic.get("log_loss") or 0) > blind_loss + 1e-9:
             doubts.append("The probabilities are too sure: the classes' shares have less log loss.")
-        if doubts and self.is_classic:
+        if doubts and blind_loss and self.is_classic:
             doubts.append("Training with the boosted `method` often does better.")
         return [*self.remarks, *doubts]
 
@@ -159,7 +160,11 @@ class Evaluation:
                 "Mcnemar's Test P-Value": _p_value(self._overall["mcnemar_p_value"]),
             },
             {_PROBABILISTIC[key]: _figure(value) for key, value in self.probabilistic.items()},
-            {_COSTS[key]: _figure(value) for key, value in self.costs.items()},
+            {
+                _COSTS[key]: _figure(value)
+                + f" for {cell(self.positive)}" * (key == "best_threshold")
+                for key, value in self.costs.items()
+            },
         ]
 
 

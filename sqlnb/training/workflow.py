@@ -4,7 +4,7 @@ from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property
 
-from sqlnb import boosting, decisions
+from sqlnb import decisions
 from sqlnb.compiler import folds
 from sqlnb.compiler.estimate import Unsaved, estimated, fitted
 from sqlnb.compiler.rows import TrainingRows
@@ -61,6 +61,8 @@ class Training:
         engine = self.runner.engine
         if found.spec.method == "classic":
             return estimated(found.spec, found.statistics, engine), found.notes
+        from sqlnb import boosting  # here, as it brings NumPy, which is slow to load
+
         boosted = boosting.fit(
             self.runner, workspace, found.rows, found.spec, found.classes, self.progress
         )
@@ -70,7 +72,9 @@ class Training:
         self.progress("Storing the model", 0, 1)
         change = Change("train", self.source, found.labelled_rows, self.options.given())
         with revising(self.runner, self.table) as revision:
-            revision.commit(model, change, Ledger(batches=(Batch(batch),) if batch else ()))
+            old = revision.current.ledger if revision.current else Ledger()
+            batches = (Batch(batch),) if batch else ()
+            revision.commit(model, change, Ledger((), batches, old.window, old.half_life))
 
     def script(self) -> str:
         """The statements that count and store, for the kinds and bins that the data calls for."""

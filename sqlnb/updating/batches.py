@@ -3,11 +3,12 @@
 import re
 from collections.abc import Sequence
 from dataclasses import replace
+from datetime import datetime, time
 
 from sqlnb import store
 from sqlnb.compiler import history, pooling
 from sqlnb.compiler.statistics import together
-from sqlnb.errors import SqlnbError, suggestion
+from sqlnb.errors import SqlnbError, listing, suggestion
 from sqlnb.ledger import Batch, Ledger, unnamed
 from sqlnb.revision import Revision
 from sqlnb.runner import Runner
@@ -21,7 +22,8 @@ _FAINTEST = 2.0**-50
 def batch_name(given: object) -> str | None:
     if given is not None and not str(given).strip():
         raise SqlnbError("The `batch` has an empty name; give one, such as the date of its rows.")
-    return None if given is None else str(given)
+    is_day = isinstance(given, datetime) and given.time() == time()
+    return None if given is None else str(given)[: 10 if is_day else None]
 
 
 def stored_batches(runner: Runner, revision: Revision) -> list[Batch]:
@@ -47,9 +49,19 @@ def position(batches: Sequence[Batch], name: str) -> int | None:
 def require(batches: Sequence[Batch], name: str) -> int:
     if (found := position(batches, name)) is None:
         raise SqlnbError(
-            f"The model has no batch {name!r}. {suggestion(name, [b.name for b in batches])}"
+            f"The model has no batch {name!r}. {suggestion(name, [b.name for b in batches])} One "
+            "that has left the model is only in older versions, which `prune` removes."
         )
     return found
+
+
+def refuse_reserved(batches: Sequence[Batch], name: str | None) -> None:
+    """Meant to replace an unnamed batch, a wrong guess at its name would count its rows twice."""
+    if name and re.fullmatch(r"v\d+", name) and position(batches, name) is None:
+        raise SqlnbError(
+            f"Names such as {name!r} are kept for unnamed batches, and the model has only "
+            f"{listing(batch.name for batch in batches)}; choose another."
+        )
 
 
 def with_batch(batches: Sequence[Batch], new: Batch) -> list[Batch]:

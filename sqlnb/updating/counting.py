@@ -30,6 +30,7 @@ from sqlnb.training import review
 class NewRows:
     statistics: Sql
     rows: int
+    new_classes: Mapping[str, int]  # the rows of each
     notes: tuple[str, ...]
 
 
@@ -61,7 +62,8 @@ def count(runner: Runner, workspace: Workspace, model: StoredModel, source: Sour
 
     sizes = {label: n for label, n, _ in runner.fetch(summary.classes(counts, MAX_CLASSES + 2))}
     unlabelled = sizes.pop(None, 0)
-    for level in sizes.keys() - model.classes.keys():
+    new_classes = {level: n for level, n in sorted(sizes.items()) if level not in model.classes}
+    for level in new_classes:
         try:
             parse_value(level, spec.target.family)
         except ValueError:
@@ -74,7 +76,10 @@ def count(runner: Runner, workspace: Workspace, model: StoredModel, source: Sour
     )
     notes += [f"{source.title} has no labelled rows."] * (not sizes)
     return NewRows(
-        pooling.stored(counts, spec, runner.engine), int(sum(sizes.values())), tuple(notes)
+        pooling.stored(counts, spec, runner.engine),
+        int(sum(sizes.values())),
+        new_classes,
+        tuple(notes),
     )
 
 
@@ -128,4 +133,5 @@ def reestimate(
 def _class_notes(added: list[str], gone: list[str]) -> Iterator[str]:
     for labels, verb in ((added, "gained"), (gone, "lost")):
         if labels:
-            yield f"The model has {verb} the class {listing(labels)}; make its scoring views again."
+            noun = "class" if len(labels) == 1 else "classes"
+            yield f"The model has {verb} the {noun} {listing(labels)}; make its views again."

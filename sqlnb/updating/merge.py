@@ -61,6 +61,8 @@ def _check_alike(runner: Runner, first: StoredModel, other: StoredModel) -> None
     for option in _SHARED_OPTIONS:
         if getattr(first.spec, option) != getattr(other.spec, option):
             raise SqlnbError(f"{pair} differ in `{option}`; train them alike.")
+    if first.spec.decision != other.spec.decision:
+        raise SqlnbError(f"{pair} have different decision rules; make them alike with `decide`.")
     if frozen := counting.with_frozen_words(runner, other)[1]:
         raise SqlnbError(
             f"Model {str(other.table)!r} left out some words of {listing(frozen)}, so no exact "

@@ -4,7 +4,7 @@ from dataclasses import replace
 
 from sqlnb.compiler import pooling
 from sqlnb.compiler.statistics import together
-from sqlnb.errors import SqlnbError, check_amount, check_whole
+from sqlnb.errors import GateError, SqlnbError, check_amount, check_whole, listing
 from sqlnb.ledger import Batch, Ledger, unnamed
 from sqlnb.revision import Change, Revision, revising
 from sqlnb.runner import Runner
@@ -20,12 +20,18 @@ def update(
     batch: str | None,
     window: int | None,
     half_life: float | None,
+    max_unseen: float | None,
 ) -> list[str]:
     """Returns what the user should be told."""
     counting.require_counts(model, "update")
     with runner.workspace(model.table) as workspace:
         # Counted before the lock is taken, so that other jobs wait only for the pooling.
         new = counting.count(runner, workspace, model, source)
+        if max_unseen is not None and sum(new.new_classes.values()) > max_unseen * new.rows:
+            raise GateError(
+                f"{sum(new.new_classes.values()) / new.rows:.0%} of the rows have labels that the "
+                f"model has never seen: {listing(new.new_classes)}."
+            )
         notes = list(new.notes)
         with revising(runner, model.table) as revision:
             current = unchanged(revision, model)
@@ -35,11 +41,16 @@ def update(
             pooled = pooling.pool(together([own, new.statistics]))
             if batch or ledger.batches or ledger.window or ledger.half_life:
                 old = batches.stored_batches(runner, revision)
+                batches.refuse_reserved(old, batch)
                 name = batch or unnamed(revision.next_number)
                 added = Batch(name, revision.keep_batch(new.statistics), is_empty=not new.rows)
                 ledger = batches.rolled(ledger, batches.with_batch(old, added))
                 if added not in ledger.batches:
                     notes.append(f"Batch {name!r} is older than the window, so it was left out.")
+                if not new.rows and (lost := [b.name for b in old if b not in ledger.batches]):
+                    notes.append(
+                        f"This empty batch took the place of {listing(lost)}; see `rollback`."
+                    )
                 is_added_only = set(ledger.batches) == {*old, added}
                 if not is_added_only or ledger.half_life or before.half_life:
                     pooled = batches.statistics(runner, revision, ledger)

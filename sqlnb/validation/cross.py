@@ -52,16 +52,18 @@ def cross_validate(
         dealt = workspace.save(_deal(training, split))
         rounds = _rounds(training, split, dealt)
         results: dict[float, list[Any]] = {alpha: [] for alpha in alphas}
-        notes: dict[str, None] = {}
+        notes: Counter[str] = Counter()
         counts = _counts(training, workspace, dealt, [trained for trained, _ in rounds])
         for done, ((_, tested), found) in enumerate(zip(rounds, counts, strict=True)):
             training.progress("Fold", done, len(rounds))
             rows = trials.part(source, dealt, [tested])
-            notes |= dict.fromkeys(found.notes)
+            notes.update(found.notes)
             for alpha in alphas:
                 model = _model(training, workspace, found, alpha)
                 results[alpha].append(trials.judge(training, workspace, model, rows, positive))
-    return combine(results, list(notes))
+    return combine(
+        results, ["In some folds: " * (n < len(rounds)) + note for note, n in notes.items()]
+    )
 
 
 def _deal(training: Training, split: Split) -> Sql:

@@ -22,12 +22,19 @@ class CrossValidation(Evaluation):
     def folds(self) -> Sequence[Evaluation]:
         return self.by_alpha[self.alpha]
 
+    @property
+    def mean(self) -> dict[str, float]:
+        return _means(self.folds)
+
+    @property
+    def std(self) -> dict[str, float]:
+        return {name: stdev(each) for name, each in _values(self.folds).items() if len(each) > 1}
+
     def to_dict(self) -> dict[str, Any]:
-        values = _values(self.folds)
         return super().to_dict() | {
             "alpha": self.alpha,
-            "mean": _means(self.folds),
-            "std": {name: stdev(each) for name, each in values.items() if len(each) > 1},
+            "mean": self.mean,
+            "std": self.std,
             "folds": [fold.to_dict() for fold in self.folds],
             "alphas": [{"alpha": alpha, **_means(folds)} for alpha, folds in self.by_alpha.items()],
         }

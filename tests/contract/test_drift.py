@@ -5,7 +5,7 @@ from math import log
 
 import pytest
 
-from sqlnb import GateError
+from sqlnb import GateError, SqlnbError
 from tests.support.harness import dataset
 from tests.support.tables import rows_of
 
@@ -68,3 +68,13 @@ def test_a_model_that_falls_short_is_not_stored(db):
         with pytest.raises(GateError, match=r"under the `min_accuracy` of 0\.8"):
             db.train("t", "Species", features=["Sepal.Width"], holdout=holdout, min_accuracy=0.8)
     assert (model.version, db.tables()) == (1, {"t", "Species_model"})
+
+
+def test_no_rows_and_new_labels_fail_the_gate(duck):
+    model = duck.train(duck.load("t", dataset("iris")), "Species")
+    with pytest.raises(GateError, match="there are none"):
+        model.predict("FROM t WHERE false", check=True)
+    with pytest.raises(GateError, match="100% of the rows have labels"):
+        model.update("SELECT * REPLACE (upper(Species) AS Species) FROM t", check=True)
+    with pytest.raises(SqlnbError, match="a share from 0 to 1, not 20"):
+        model.check("t", max_null_rise=20)

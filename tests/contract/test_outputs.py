@@ -186,7 +186,7 @@ def test_appending_by_key_can_be_repeated(db, model):
     append("scores", 1, ["a", "A"], key=["id"])
     db.train("weather", "play")
     assert append("scores", 2, ["a", "b"], key=["id"]) == [("A", 1, 1), ("a", 2, 2), ("b", 2, 2)]
-    assert append("scores", 2, ["c"], key=["day"]) == [("A", 1, 1), ("c", 2, 2)]
+    assert append("scores", 2, ["c"], partition=["day"]) == [("A", 1, 1), ("c", 2, 2)]
     if db.name != "spark":
         assert append("scores", 2, ["c"], key=["day", "id"]) == [("A", 1, 1), ("c", 2, 2)]
         assert len(append("scores", 2, ["c"], append=True)) == 3
@@ -196,8 +196,12 @@ def test_an_append_that_does_not_fit_changes_nothing(db, model):
     model.predict("weather", keep=["sky"]).to_table("scores")
     with pytest.raises(SqlnbError, match="do not both have 'sky' and 'wind'"):
         model.predict("weather", keep=["wind"]).to_table("scores", append=True)
-    with pytest.raises(SqlnbError, match="`key` is NULL in 1 row"):
+    with pytest.raises(SqlnbError, match="key is NULL in 1 row"):
         model.predict("weather", keep=["sky"]).to_table("scores", key=["sky"])
+    with pytest.raises(SqlnbError, match="Several rows have the same `key`"):
+        model.predict("SELECT * FROM weather WHERE wind < 9", keep=["sky"]).to_table(
+            "scores", key=["sky"]
+        )
     assert db.sql("SELECT COUNT(*) FROM scores") == [(6,)]
 
 
@@ -205,3 +209,10 @@ def test_arrow_and_polars(model):
     query = model.predict("weather", keep=["sky", "wind"])
     assert [tuple(row.values()) for row in query.arrow().to_pylist()] == list(query.rows())
     assert query.pl().rows() == list(query.rows())
+
+
+def test_a_key_that_the_table_would_round_is_refused(duck):
+    model = duck.train(duck.load("weather", WEATHER), "play")
+    model.predict("SELECT *, 1 AS id FROM weather LIMIT 1").to_table("scores", key=["id"])
+    with pytest.raises(SqlnbError, match="would round 'id'"):
+        model.predict("SELECT *, 1.4e0 AS id FROM weather LIMIT 1").to_table("scores", key=["id"])

@@ -2,14 +2,16 @@
 
 import pandas as pd
 import pytest
+from scipy.special import softmax
 
-from sqlnb import SqlnbError, connect
+from sqlnb import SqlnbError, compile_predict, connect
 from tests.contract.test_references import CASES
 from tests.support import oracle
 from tests.support.harness import close, probabilities, records
 from tests.support.tables import features, mixed, numbers, rows_of, stacked
 
 DAYS = [mixed(seed, rows=30) for seed in range(4)]
+COSTS = {a: dict.fromkeys(DAYS[0]["y"], 1) for a in DAYS[0]["y"]}
 PROBE = features(mixed(9, rows=15))
 
 
@@ -33,7 +35,7 @@ def test_an_update_equals_retraining_with_new_classes_and_levels(db):
     more = mixed(1, classes=4)
     more["c0"][0] = "new level"
     model = trained(db).update(db.load("more", more))
-    assert model.notes == ["The model has gained the class 'k003'; make its scoring views again."]
+    assert model.notes == ["The model has gained the class 'k003'; make its views again."]
     is_model_of(db, model, DAYS[0], more)
 
 
@@ -168,6 +170,7 @@ def test_merging_shards_from_two_engines(db):
         ({"edges": {"x0": [0]}, "exclude": ["c0"]}, "do not both use 'c0'"),
         ({}, "kinds or bins for 'x0'"),
         ({"edges": {"x0": [1]}}, "kinds or bins for 'x0'"),
+        ({"edges": {"x0": [0]}, "costs": COSTS}, "different decision rules"),
         ({"edges": {"x0": [0]}, "alpha": 2}, "differ in `alpha`"),
     ],
 )
@@ -230,3 +233,34 @@ def test_a_dry_run_changes_nothing_and_its_script_does_the_work(db):
     assert (model.version, db.tables()) == (1, {"day", "more", "m"})
     db.run_script(script.sql)
     is_model_of(db, model.forget(batch="a"), DAYS[1])
+
+
+def test_batch_names_cannot_count_rows_twice_by_accident(duck):
+    model = trained(duck).update("day", pd.Timestamp("2025-01-01")).update("day", "2025-01-01")
+    assert model.to_dict()["batches"] == ["v1", "2025-01-01"]
+    assert (
+        "took the place of '2025-01-01'" in model.update("FROM day LIMIT 0", "2025-01-01").notes[1]
+    )
+    with pytest.raises(SqlnbError, match="kept for unnamed batches"):
+        model.rollback(1).update("day", "v1")
+
+
+def test_retraining_keeps_the_window(duck):
+    trained(duck, "a", "b", window=2)
+    assert trained(duck, "c", "d", "e").to_dict()["batches"] == ["d", "e"]
+
+
+def test_a_boosted_model_is_explained_and_checked_but_never_updated(duck):
+    table = {"a": list("uuvv") * 50, "b": list("uvuv") * 50, "y": [0, 1, 1, 0] * 50}
+    model = duck.train(duck.load("t", table), "y", name="m", method="boosted")
+    for change in (model.update, model.forget):
+        with pytest.raises(SqlnbError, match="is boosted: its weights were fitted to all rows"):
+            change("t")
+    sums = model.explain("t").df().groupby(["row_number", "class"])["contribution"].sum().unstack()
+    scored = model.predict("t", reasons=1).df()
+    close(softmax(sums, axis=1), probabilities(scored))
+    assert set(scored["reason_1"]) == {"a & b"} == {next(model.importance().rows())[0]}
+    assert model.check("t").passed
+    script = compile_predict("t", model, dialect="duckdb", inline=True, keep=[])
+    assert [row[0] for row in duck.sql(script)] == table["y"]
+    assert duck.cross_validate("t", "y", 2, method="boosted").to_dict()["accuracy"] == 1

@@ -19,7 +19,7 @@ JOBS = {
     "train": lambda db: db.train("more", "y", name="m"),
     "update": lambda db: db.model("m").update("more", "second"),
     "predict": lambda db: db.model("m").predict("more").to_table("scores", replace=True),
-    "append": lambda db: db.model("m").predict("more").to_table("scores", key=["y"]),
+    "append": lambda db: db.model("m").predict("more").to_table("scores", partition=["y"]),
 }
 
 
