@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 from sqlglot import ErrorLevel, exp
 
 from sqlnb.engines import Engine
+from sqlnb.errors import SqlnbError
 from sqlnb.syntax import LINE_BREAK, RESERVED_PREFIX, own, text
 from sqlnb.template import Sql, Statement
 
@@ -77,6 +78,8 @@ def _without_repeated_name(node: Sql) -> Sql:
 
 def _split_literal(node: Sql, marker: str) -> Sql:
     """'a${b' as CONCAT('a$', '{b'), in which the marker no longer appears."""
+    if isinstance(node, exp.Identifier) and marker in node.name:
+        raise SqlnbError(f"This engine cannot quote the {marker} in {node.name!r}; rename it.")
     if not isinstance(node, exp.Literal) or marker not in node.name:
         return node
     pieces = node.name.replace(marker, f"{marker[0]}\0{marker[1:]}").split("\0")

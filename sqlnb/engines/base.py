@@ -87,6 +87,8 @@ class Engine:
     marks_not_materialized: bool = False
     # Its LIMIT and OFFSET stop the planner from pasting a stage's expressions into each use.
     barrier: Template | None = None
+    # Whether wide scoring joins its one row of parameters, or reads each by a scalar subquery.
+    joins_parameters: bool = True
     # Past these sizes a model is scored in the long shape.
     max_joins: int = 30
     max_parameters: int = 1_500

@@ -25,6 +25,8 @@ POSTGRES = Engine(
     # A materialized stage hides the model's statistics from the planner and rules out workers.
     marks_not_materialized=True,
     barrier=Template("SELECT 1 OFFSET 0"),
+    # Joined, they would be copied through every other join, or need a barrier that bars workers.
+    joins_parameters=False,
     analyse=Command("ANALYZE :table"),
     replace_table=steps(
         "CREATE TABLE :staging AS :query",

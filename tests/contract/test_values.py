@@ -9,6 +9,7 @@ from statistics import pvariance
 import pytest
 from numpy.testing import assert_allclose
 
+from sqlnb import SqlnbError, compile_train
 from tests.support import oracle
 from tests.support.harness import probabilities
 
@@ -27,7 +28,9 @@ def check(db, train, rows, gaussian=(), types=None, **options):
 @pytest.mark.smoke
 def test_awkward_names_and_levels(db, shape):
     names = ["select", "a-b", "it's", 'say "x"', "back`tick", "100% :x ?", "a.b", "ünï", "label"]
-    names += ["x'); DROP TABLE seen; --", "back\\slash", "{n} $1 ${x}", "score_1", "/* c */"]
+    names += ["x'); DROP TABLE seen; --", "back\\slash", "{n} $1", "score_1", "/* c */"]
+    # Spark expands this even between quotes, so no SQL there can name such a column.
+    names += ["${x}"] * (db.name != "spark")
     train = {name: [name, "\\", name, "%s\n"] for name in names} | {
         "y": ["it's", "a\\", "a\\", "it's"]
     }
@@ -36,6 +39,17 @@ def test_awkward_names_and_levels(db, shape):
     assert list(scored["prediction"]) == ["it's", "a\\"]
     assert list(model.features) == names
     assert list(model.predict("seen").df())[: len(names)] == names
+
+
+def test_spark_is_never_sent_text_that_it_would_expand():
+    options = {
+        "dialect": "spark",
+        "priors": {"${env:HOME}": 0.5, "b": 0.5},
+        "classes": ["${env:HOME}", "b"],
+    }
+    assert "${" not in compile_train("t", "y", columns={"x": "int", "y": "string"}, **options)
+    with pytest.raises(SqlnbError, match="cannot quote"):
+        compile_train("t", "y", columns={"${env:HOME}": "int", "y": "string"}, **options)
 
 
 @pytest.mark.smoke

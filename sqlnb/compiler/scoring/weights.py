@@ -44,13 +44,13 @@ _SAME_LAYOUT = Template("""
 """)
 
 
-def priors(stages: Stages, model: StoredModel, counts: bool = False) -> Sql:
+def priors(stages: Stages, model: StoredModel, counts: bool = False, once: bool = False) -> Sql:
     """One row: `prior_1`, `prior_2` ..., each a log. Here and below, `counts` adds `n_1` ..."""
     logs = _by_class(model, ref("m", "log_weight"))
     logs[0] = total([logs[0], _layout_check(model, stages.engine)])
     query = _PRIORS(columns=_numbered("prior", logs) + _counts(model) * counts, model=model.rows)
     why = "The priors. Stops the query if the model no longer has these classes and features"
-    return stages.add("priors", query, why)
+    return stages.add("priors", query, why, once=once)
 
 
 def gaussians(stages: Stages, model: StoredModel, counts: bool = False) -> Sql:
