@@ -143,14 +143,6 @@ class Database:
         model.notes = warned(notes)
         return model
 
-    def train_sql(
-        self, source: Any, target: str, *, name: str | None = None, **options: Any
-    ) -> str:
-        """A script that trains a classic model, and can be run again. This reads the source to
-        choose kinds and bins, and stores nothing.
-        """
-        return self._training(source, target, name, Options(**options), None).script()
-
     def _training(
         self,
         source: Any,

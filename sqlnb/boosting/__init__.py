@@ -24,7 +24,7 @@ from sqlnb.template import Sql
 @dataclass(frozen=True)
 class Fitted:
     spec: Spec
-    weights: Sql  # as `compiler.estimate.fitted_rows` describes
+    weights: Sql  # as `compiler.estimate.fitted` describes
     notes: tuple[str, ...] = ()
 
 

@@ -58,7 +58,7 @@ class DuckDBDriver(Driver):
         return frame
 
     def arrow(self, sql: str, columns: list[str]) -> Any:
-        return self.connection.execute(sql).to_arrow_table()
+        return self.connection.sql(sql).to_arrow_table()
 
     def describe(self, sql: str) -> list[Column]:
         described = self.connection.execute(f"DESCRIBE {sql}").fetchall()

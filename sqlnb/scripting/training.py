@@ -14,7 +14,7 @@ from sqlnb.scripting import sources
 from sqlnb.spec import Spec
 from sqlnb.training.columns import draft, with_choices
 from sqlnb.training.options import Options
-from sqlnb.training.workflow import model_table, refuse_boosted_script
+from sqlnb.training.workflow import model_table
 
 
 def compile_train(
@@ -36,7 +36,11 @@ def compile_train(
     connected to. `priors`, `threshold` and `costs` then need the `classes`.
     """
     engine, asked = sources.engine_for(dialect), Options(**options)
-    refuse_boosted_script(asked)
+    if asked.method != "classic":
+        raise SqlnbError(
+            "Each round of the boosted `method` depends on the last, so no script can train it; "
+            "schedule `train` itself."
+        )
     if (db is None) == (columns is None):
         raise SqlnbError("Give either a `db` that has the source, or its `columns`.")
     if db is None:

@@ -8,7 +8,7 @@ from sqlnb import decisions
 from sqlnb.compiler import folds
 from sqlnb.compiler.estimate import Unsaved, estimated, fitted
 from sqlnb.compiler.rows import TrainingRows
-from sqlnb.compiler.scripts import steady_rows, training_script
+from sqlnb.compiler.scripts import steady_rows
 from sqlnb.compiler.statistics import statistics, together
 from sqlnb.errors import SqlnbError, counted, listing
 from sqlnb.kinds import Binned
@@ -75,15 +75,6 @@ class Training:
             old = revision.current.ledger if revision.current else Ledger()
             batches = (Batch(batch),) if batch else ()
             revision.commit(model, change, Ledger((), batches, old.window, old.half_life))
-
-    def script(self) -> str:
-        """The statements that count and store, for the kinds and bins that the data calls for."""
-        refuse_boosted_script(self.options)
-        with self.runner.workspace(self.table) as workspace:
-            found = self.count(workspace)
-        return training_script(
-            self.table, found.spec, self.source, found.levels, self.runner.engine
-        )
 
     def count(self, workspace: Workspace, *, by_fold: bool = False) -> Counted:
         runner = self.runner
@@ -158,14 +149,6 @@ def model_table(source: Source, target: str, name: str | None) -> TableName:
         if name is None
         else TableName.parse(name)
     )
-
-
-def refuse_boosted_script(options: Options) -> None:
-    if options.method != "classic":
-        raise SqlnbError(
-            "Each round of the boosted `method` depends on the last, so no script can train it; "
-            "schedule `train` itself."
-        )
 
 
 def _expected_levels(spec: Spec, seen: Survey) -> dict[str, float] | None:

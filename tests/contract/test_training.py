@@ -6,7 +6,7 @@ from datetime import date
 import pandas as pd
 import pytest
 
-from sqlnb import SqlnbError, SqlnbWarning
+from sqlnb import SqlnbError, SqlnbWarning, compile_train
 from tests.support.tables import mixed
 
 SMALL = {"x": [1.0, 2.0, 4.0, 7.0], "c": list("uvuv"), "y": list("aabb")}
@@ -194,10 +194,9 @@ def test_a_select_reaches_the_database_as_written(db):
 
 def test_the_training_script_builds_the_same_model(db):
     db.load("t", mixed(0))
-    script = db.train_sql("t", "y", name="scripted", binned=["x1"])
+    script = compile_train("t", "y", dialect=db.name, db=db.db, name="scripted", binned=["x1"])
     assert db.tables() == {"t"}
-    for statement in script.removesuffix(";").split(";\n\n"):
-        db.sql(statement)
+    db.run_script(script)
     expected = db.parameters(db.train("t", "y", binned=["x1"]))
     pd.testing.assert_frame_equal(db.parameters(db.model("scripted")), expected)
     assert db.tables() == {"t", "scripted", "y_model"}
