@@ -25,7 +25,6 @@ def measure(path: str, rows: int, limit: str) -> list[str]:
         jobs = {
             "train": lambda: db.train("t", "y", name="m", exclude=["id"]),
             "score": lambda: db.model("m").predict("t", keep=["id"]).to_table("scores"),
-            "evaluate": lambda: db.model("m").evaluate("t"),
         }
         seconds = race(jobs, repeats=1)
         if con.execute("SELECT count(prediction) FROM scores").fetchall() != [(rows,)]:
@@ -47,7 +46,7 @@ def main() -> None:
                 path = f"{folder}/large.duckdb"
                 pool.submit(build, path, rows).result()
                 results.append(pool.submit(measure, path, rows, args.limit).result())
-    header = ["rows", "train (s)", "score (s)", "evaluate (s)", "peak RSS (MB)"]
+    header = ["rows", "train (s)", "score (s)", "peak RSS (MB)"]
     report(f"DuckDB, a database file, memory_limit = {args.limit}", header, results)
 
 

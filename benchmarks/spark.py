@@ -83,8 +83,8 @@ def measure(spark: Any, rows: int, repeats: int) -> dict[str, float]:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--rows", type=int, default=1_000_000)
-    parser.add_argument("--repeats", type=int, default=3)
+    parser.add_argument("--rows", type=int, default=200_000)
+    parser.add_argument("--repeats", type=int, default=2)
     args = parser.parse_args()
     try:
         with servers.spark(memory=3072) as (session, _):

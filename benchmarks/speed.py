@@ -19,6 +19,7 @@ from benchmarks.common import (
 )
 from benchmarks.peer import Peer, UsualPeer
 
+_SLOW_PEERS_UP_TO = 1_000_000  # past this they take many minutes
 FEATURES = ", ".join(NUMBERS + TEXTS)
 SCAN = "SELECT {} FROM t".format(
     ", ".join([f"sum({x})" for x in NUMBERS] + [f"bit_xor(hash({c}))" for c in [*TEXTS, "y"]])
@@ -72,7 +73,8 @@ def measure(path: str, rows: int, threads: int, repeats: int) -> dict[str, float
         "usual peer score": lambda: write_back(usual.predict(export("id").df())),
         "textbook score": lambda: con.execute(TEXTBOOK),
     }
-    seconds |= race(slow, repeats=1)
+    if rows <= _SLOW_PEERS_UP_TO:
+        seconds |= race(slow, repeats=1)
     require_agreement(con, rows)
     con.close()
     return seconds
@@ -87,13 +89,15 @@ def main() -> None:
     threadpool_limits(args.threads)
     pa.set_cpu_count(args.threads)
 
-    runs = {f"{n:,} rows": measure(":memory:", n, args.threads, args.repeats) for n in args.rows}
-    with tempfile.TemporaryDirectory() as folder:
-        path, rows = str(Path(folder, "bench.duckdb")), args.rows[0]
-        runs[f"{rows:,} in a file"] = measure(path, rows, args.threads, args.repeats)
     ratios = [("train", "scan"), ("best peer train", "train"), ("usual peer train", "train")]
     ratios += [(f"{peer} score", "score") for peer in ("best peer", "usual peer", "textbook")]
-    report_race(f"DuckDB, {args.threads} thread(s)", runs, ratios)
+    for rows in args.rows:
+        with tempfile.TemporaryDirectory() as folder:
+            paths = {"in memory": ":memory:", "in a file": str(Path(folder, "bench.duckdb"))}
+            places = list(paths) if rows <= _SLOW_PEERS_UP_TO else ["in memory"]
+            runs = {p: measure(paths[p], rows, args.threads, args.repeats) for p in places}
+        known = [pair for pair in ratios if pair[0] in runs["in memory"]]
+        report_race(f"DuckDB, {rows:,} rows, {args.threads} thread(s)", runs, known)
 
 
 if __name__ == "__main__":
