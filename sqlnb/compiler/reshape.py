@@ -6,7 +6,19 @@ from typing import TypeAlias
 from sqlglot import exp
 
 from sqlnb.engines import Engine, Unpivot
-from sqlnb.syntax import NULL_DOUBLE, NULL_TEXT, case, equal, integer, named, own, ref, search, text
+from sqlnb.syntax import (
+    NULL_DOUBLE,
+    NULL_TEXT,
+    case,
+    equal,
+    integer,
+    literal,
+    named,
+    own,
+    ref,
+    search,
+    text,
+)
 from sqlnb.template import Sql, Template
 
 Rows: TypeAlias = Sequence[Mapping[str, Sql]]
@@ -70,9 +82,9 @@ def unpivot(relation: Sql, shared: Sequence[Sql], rows: Rows, engine: Engine) ->
     return _NUMBERED(columns=[*shared, *chosen], relation=relation, numbers=numbers)
 
 
-def pivot(value: Sql, key: Sql, wanted: str) -> Sql:
+def pivot(value: Sql, key: Sql, wanted: str | int) -> Sql:
     """An aggregate that picks `value` from the one row whose `key` is `wanted`."""
-    return exp.Max(this=case([(equal(key, text(wanted)), value)]))
+    return exp.Max(this=case([(equal(key, literal(wanted)), value)]))
 
 
 def _array(items: Sequence[Sql]) -> Sql:

@@ -36,6 +36,18 @@ def test_contributions_are_centred_and_reproduce_the_probabilities(db):
     close(softmax(table.groupby("id").sum(), axis=1), np.exp(logs(*ROWS)))
 
 
+@pytest.mark.core
+def test_each_of_many_classes_has_its_own_contribution_and_count(db):
+    sizes = {label: 1 + label % 7 for label in range(70)}
+    y = [label for label, size in sizes.items() for _ in range(size + 1)]
+    c = [level for size in sizes.values() for level in ["u"] * size + ["v"]]
+    model = db.train(db.load("t", {"c": c, "y": y}), "y")
+    frame = model.explain(db.load("new", {"c": ["u"]})).df().query("feature == 'c'")
+    assert dict(zip(frame["class"], frame["training_count"], strict=True)) == sizes
+    likelihoods = np.log([[(size + 1) / (size + 3) for size in sizes.values()]])
+    close(frame["contribution"], centred(likelihoods)[0])
+
+
 def test_values_counts_and_ruled_out_classes(db):
     table = {"c": list("uuvuv"), "x": [1, 2, 8, 9, 7], "y": [1, 1, 1, 2, 2]}
     model = db.train(db.load("t", table), "y", edges={"x": [5]}, alpha=0)

@@ -15,6 +15,7 @@ from sqlnb.syntax import (
     all_of,
     among,
     any_of,
+    carried,
     case,
     equal,
     integer,
@@ -26,17 +27,29 @@ from sqlnb.syntax import (
 from sqlnb.template import Sql, Template
 
 _PRIORS = Template("SELECT :columns FROM :model AS m WHERE m.kind IN ('prior', 'setting')")
-_GAUSSIANS = Template("""
-    SELECT m.feature AS feature, :columns
-    FROM (SELECT m.feature AS feature, m.class AS class, :parameters
-          FROM :model AS m WHERE m.kind = 'gaussian') AS m
-    GROUP BY m.feature
+_GAUSSIAN_ROWS = Template("""
+    SELECT m.feature AS feature, m.class AS class, :parameters
+    FROM :model AS m WHERE m.kind = 'gaussian'
+""")
+_GAUSSIANS = Template("SELECT m.feature AS feature, :columns FROM :rows AS m GROUP BY m.feature")
+_LEVEL_ROWS = Template("""
+    SELECT m.* FROM :model AS m WHERE m.kind IN ('categorical', 'binned', 'pair', 'text')
 """)
 _LEVELS = Template("""
     SELECT m.feature AS feature, :level AS level_key, :columns
-    FROM :model AS m
-    WHERE m.kind IN ('categorical', 'binned', 'pair', 'text')
+    FROM :rows AS m
     GROUP BY m.feature, m.level
+""")
+# About the square root of the most classes, which makes the two steps of `_turned` cost alike.
+_BAND = 32
+_BANDS = Template("""
+    SELECT :keys, c.band AS band, :columns
+    FROM :rows AS m
+    JOIN (
+        SELECT p.class AS class, p.ordinal % :size AS seat, p.ordinal - p.ordinal % :size AS band
+        FROM :model AS p WHERE p.kind = 'prior'
+    ) AS c ON c.class = m.class
+    GROUP BY :groups, c.band
 """)
 _SAME_LAYOUT = Template("""
     COUNT(CASE WHEN m.kind = 'prior' OR :is_layout THEN 1 END) = :expected
@@ -48,7 +61,8 @@ def priors(stages: Stages, model: StoredModel, counts: bool = False, once: bool 
     """One row: `prior_1`, `prior_2` ..., each a log. Here and below, `counts` adds `n_1` ..."""
     logs = _by_class(model, ref("m", "log_weight"))
     logs[0] = total([logs[0], _layout_check(model, stages.engine)])
-    query = _PRIORS(columns=_numbered("prior", logs) + _counts(model) * counts, model=model.rows)
+    sizes = _numbered("n", _by_class(model, ref("m", "n"))) if counts else []
+    query = _PRIORS(columns=_numbered("prior", logs) + sizes, model=model.rows)
     why = "The priors. Stops the query if the model no longer has these classes and features"
     return stages.add("priors", query, why, once=once)
 
@@ -56,27 +70,50 @@ def priors(stages: Stages, model: StoredModel, counts: bool = False, once: bool 
 def gaussians(stages: Stages, model: StoredModel, counts: bool = False) -> Sql:
     """A row for each feature: `log_weight_1`, `centre_1`, `curvature_1` ..."""
     parameters = gaussian.parameters("m") | ({"n": ref("m", "n")} if counts else {})
-    query = _GAUSSIANS(
-        columns=[c for p in parameters for c in _numbered(p, _by_class(model, ref("m", p)))],
-        parameters=[named(value, name) for name, value in parameters.items()],
-        model=model.rows,
+    rows = _GAUSSIAN_ROWS(
+        parameters=[named(value, name) for name, value in parameters.items()], model=model.rows
     )
+    rows, columns = _turned(model, rows, ["feature"], list(parameters))
+    query = _GAUSSIANS(columns=columns, rows=rows)
     return stages.add("gaussians", query, "Each class's normal curve, for each number")
 
 
 def levels(stages: Stages, model: StoredModel, counts: bool = False) -> Sql:
     """A row for each feature and `level_key`: `log_weight_1`, `log_weight_2` ..."""
-    query = _LEVELS(
-        level=_level_key(model, stages.engine),
-        columns=_numbered("log_weight", _by_class(model, ref("m", "log_weight")))
-        + _counts(model) * counts,
-        model=model.rows,
-    )
+    names = ["log_weight", *["n"] * counts]
+    rows, columns = _turned(model, _LEVEL_ROWS(model=model.rows), ["feature", "level"], names)
+    query = _LEVELS(level=_level_key(model, stages.engine), columns=columns, rows=rows)
     return stages.add("levels", query, "Each class's log likelihood, for each level")
 
 
-def _counts(model: StoredModel) -> list[Sql]:
-    return _numbered("n", _by_class(model, ref("m", "n")))
+def _turned(
+    model: StoredModel, rows: Sql, keys: Sequence[str], names: Sequence[str]
+) -> tuple[Sql, list[Sql]]:
+    """Rows to group by `keys`, and the aggregates that give each of `names` for each class.
+
+    Every aggregate tests every row, which costs the square of the classes. So many classes are
+    first gathered into bands, with a row for each band and a column for each seat in it.
+    """
+    if len(model.classes) <= 2 * _BAND:
+        return rows, [c for n in names for c in _numbered(n, _by_class(model, ref("m", n)))]
+    seats = [
+        named(pivot(ref("m", name), ref("c", "seat"), seat), f"{name}_at_{seat}")
+        for name in names
+        for seat in range(_BAND)
+    ]
+    bands = _BANDS(
+        keys=carried("m", keys),
+        columns=seats,
+        rows=rows,
+        size=integer(_BAND),
+        model=model.rows,
+        groups=[ref("m", key) for key in keys],
+    )
+    return bands, [
+        named(pivot(ref("m", f"{n}_at_{c % _BAND}"), ref("m", "band"), c - c % _BAND), f"{n}_{c}")
+        for n in names
+        for c in range(1, len(model.classes) + 1)
+    ]
 
 
 def _by_class(model: StoredModel, value: Sql) -> list[Sql]:
