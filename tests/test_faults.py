@@ -3,6 +3,7 @@
 import signal
 import subprocess
 import sys
+import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing, contextmanager, nullcontext
@@ -95,30 +96,56 @@ def test_jobs_that_update_at_once_lose_nothing_and_a_reader_sees_one_version(ope
             assert probability == pytest.approx(expected, abs=1e-12)
 
 
+def becomes(state, wanted):
+    for _ in range(1200):
+        if bool(state()) == wanted:
+            return True
+        time.sleep(0.05)
+    return False
+
+
 @servers
 def test_ctrl_c_cancels_the_query_on_the_server(db):
     db.train(db.load("t", OLD), "y", name="m")
     slow = "SELECT a.* FROM t AS a, t AS b, t AS c, t AS d, t AS e, t AS endless"
-    running = {
+    query = {
         "postgres": "SELECT 1 FROM pg_stat_activity WHERE state = 'active' AND query LIKE 'WITH%'",
         "mysql": "SELECT 1 FROM performance_schema.processlist WHERE info LIKE 'WITH%'",
     }[db.name]
-
-    def becomes(wanted):
-        for _ in range(600):
-            if bool(db.sql(running)) == wanted:
-                return True
-            time.sleep(0.05)
-        return False
-
+    running = partial(db.sql, query)
     command = [sys.executable, "-m", "sqlnb", "evaluate", slow, "--model", "m", "--db", db.url]
     # A background job inherits an ignored SIGINT.
     heeding = partial(signal.signal, signal.SIGINT, signal.default_int_handler)
     with subprocess.Popen(command, stderr=subprocess.PIPE, text=True, preexec_fn=heeding) as job:
         try:
-            assert becomes(True)
+            assert becomes(running, True)
             job.send_signal(signal.SIGINT)
             assert (job.wait(30), job.stderr.read().strip()) == (130, "Interrupted.")
         finally:
             job.kill()
-    assert becomes(False)
+    assert becomes(running, False)
+
+
+@pytest.mark.smoke
+@pytest.mark.engines("spark")
+@pytest.mark.parametrize("by_url", [False, True])
+def test_ctrl_c_cancels_the_spark_job(db, by_url):
+    context = db.connection.sparkContext
+    running = context.statusTracker().getActiveJobsIds
+    slow = "SELECT id % 2 AS a, HASH(id) % 2 AS b FROM RANGE(1000000000000)"
+
+    def interrupt():
+        becomes(running, True)
+        signal.pthread_kill(threading.main_thread().ident, signal.SIGINT)
+
+    assert becomes(running, False)
+    handler = signal.signal(signal.SIGINT, signal.default_int_handler)
+    try:
+        with sqlnb.connect(db.url if by_url else db.connection) as database:
+            threading.Thread(target=interrupt).start()
+            with pytest.raises(KeyboardInterrupt):
+                database.evaluate(slow, actual="a", predicted="b")
+            assert becomes(running, False)
+    finally:
+        signal.signal(signal.SIGINT, handler)
+        context.cancelAllJobs()

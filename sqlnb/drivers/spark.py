@@ -1,5 +1,6 @@
 import logging
 import re
+import warnings
 import weakref
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
@@ -22,10 +23,13 @@ class SparkDriver(Driver):
 
     @classmethod
     def open(cls, address: str, read_only: bool) -> Self:
-        from pyspark.sql.connect.session import SparkSession as RemoteSession
-
         try:
-            session = RemoteSession(address)
+            with warnings.catch_warnings():
+                # It is about PySpark's conversions to pandas, which sqlnb does not use.
+                warnings.filterwarnings("ignore", "PySpark does not yet fully support pandas")
+                from pyspark.sql.connect.session import SparkSession as RemoteSession
+
+                session = RemoteSession(address)
             policies = session.client.get_retry_policies()
             # By default an address where nothing listens is retried for ten minutes.
             session.client.set_retry_policies([])
@@ -44,16 +48,23 @@ class SparkDriver(Driver):
     def _session(self) -> Iterator[SparkSession]:
         """Tagged, so that Ctrl-C cancels just this work, and with errors raised but not logged."""
         tag, logger = f"sqlnb-{uuid4().hex}", PySparkLogger.getLogger("SQLQueryContextLogger")
-        self.connection.addTag(tag)
+        session = self.connection
+        if isinstance(session, SparkSession):
+            # A session's own tags belong to a JVM thread, which Ctrl-C parts Python from.
+            jobs = session.sparkContext
+            add, cancel, remove = jobs.addJobTag, jobs.cancelJobsWithTag, jobs.removeJobTag
+        else:
+            add, cancel, remove = session.addTag, session.interruptTag, session.removeTag
+        add(tag)
         logger.addFilter(_nothing)
         try:
-            yield self.connection
+            yield session
         except KeyboardInterrupt:
-            self.connection.interruptTag(tag)
+            cancel(tag)
             raise
         finally:
             logger.removeFilter(_nothing)
-            self.connection.removeTag(tag)
+            remove(tag)
 
     def execute(self, sql: str) -> None:
         with self._session() as session:
