@@ -63,7 +63,7 @@ class MLlib:
 def measure(spark: Any, rows: int, repeats: int) -> dict[str, float]:
     with tempfile.TemporaryDirectory() as folder:
         duckdb.sql(table_sql(rows)).write_parquet(f"{folder}/t.parquet")
-        spark.read.parquet(folder).repartition(2).write.saveAsTable("t")
+        spark.read.parquet(folder).repartition(2).write.saveAsTable("t", mode="overwrite")
     db, peer = sqlnb.connect(spark), MLlib()
     seconds = race(
         {
@@ -83,17 +83,17 @@ def measure(spark: Any, rows: int, repeats: int) -> dict[str, float]:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--rows", type=int, default=200_000)
+    parser.add_argument("--rows", type=int, nargs="+", default=[1_000_000, 10_000_000])
     parser.add_argument("--repeats", type=int, default=2)
     args = parser.parse_args()
     try:
         with servers.spark(memory=3072) as (session, _):
-            seconds = measure(session, args.rows, args.repeats)
+            runs = {f"{rows:,} rows": measure(session, rows, args.repeats) for rows in args.rows}
     except servers.NotInstalled as reason:
         print(f"\nSpark: skipped, as {reason}.")
         return
     ratios = [("MLlib train", "train"), ("MLlib score", "score")]
-    report_race("Spark, two executors of one core", {f"{args.rows:,} rows": seconds}, ratios)
+    report_race("Spark, two executors of one core", runs, ratios)
 
 
 if __name__ == "__main__":

@@ -132,19 +132,21 @@ def test_ctrl_c_cancels_the_query_on_the_server(db):
 def test_ctrl_c_cancels_the_spark_job(db, by_url):
     context = db.connection.sparkContext
     running = context.statusTracker().getActiveJobsIds
-    slow = "SELECT id % 2 AS a, HASH(id) % 2 AS b FROM RANGE(1000000000000)"
+    slow = "SELECT id % 2 AS y, id AS x FROM RANGE(1000000000000) WHERE HASH(id) = 7"
 
     def interrupt():
         becomes(running, True)
         signal.pthread_kill(threading.main_thread().ident, signal.SIGINT)
 
     assert becomes(running, False)
-    handler = signal.signal(signal.SIGINT, signal.default_int_handler)
+    # A session's caller has PySpark's handler. A client of a URL has Python's.
+    handler = signal.getsignal(signal.SIGINT)
+    signal.signal(signal.SIGINT, signal.default_int_handler if by_url else handler)
     try:
         with sqlnb.connect(db.url if by_url else db.connection) as database:
             threading.Thread(target=interrupt).start()
             with pytest.raises(KeyboardInterrupt):
-                database.evaluate(slow, actual="a", predicted="b")
+                database.train(slow, "y")
             assert becomes(running, False)
     finally:
         signal.signal(signal.SIGINT, handler)
