@@ -9,6 +9,7 @@ from sqlnb.engines import Engine, Unpivot
 from sqlnb.syntax import (
     NULL_DOUBLE,
     NULL_TEXT,
+    carried,
     case,
     equal,
     integer,
@@ -26,6 +27,9 @@ Rows: TypeAlias = Sequence[Mapping[str, Sql]]
 _SELECT = Template("SELECT :columns FROM :relation AS w")
 _NUMBERED = Template("SELECT :columns FROM :relation AS w CROSS JOIN :numbers AS slot")
 _ONE_ROW = Template("SELECT 1 AS one")
+# DuckDB's UNNEST touches every input column for each chunk that it puts out, so its time grows
+# with the square of the width. Past this, a step of its own gathers the columns into lists.
+_UNNESTED_DIRECTLY = 50
 
 
 def constant_rows(rows: Rows, engine: Engine) -> Sql:
@@ -59,8 +63,14 @@ def unpivot(relation: Sql, shared: Sequence[Sql], rows: Rows, engine: Engine) ->
         alone = [named(item, name) for name, item in rows[0].items()]
         return _SELECT(columns=[*shared, *alone], relation=relation)
     if engine.unpivot is Unpivot.UNNEST:
-        lists = [named(_call("UNNEST", [_array(items)]), name) for name, items in columns.items()]
-        return _SELECT(columns=[*shared, *lists], relation=relation)
+        lists = {name: _array(items) for name, items in columns.items()}
+        if len(rows) > _UNNESTED_DIRECTLY:
+            gathered = [named(items, name) for name, items in lists.items()]
+            relation = _SELECT(columns=[*shared, *gathered], relation=relation)
+            shared = carried("w", (column.alias_or_name for column in shared))
+            lists = {name: ref("w", name) for name in lists}
+        unnested = [named(_call("UNNEST", [items]), name) for name, items in lists.items()]
+        return _SELECT(columns=[*shared, *unnested], relation=relation)
     if engine.unpivot is Unpivot.INLINE:
         structs = [
             _call("NAMED_STRUCT", [x for name in columns for x in (text(name), row[name])])
