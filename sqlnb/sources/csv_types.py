@@ -6,10 +6,11 @@ from dataclasses import dataclass
 
 from sqlglot import exp
 
+from sqlnb.compiler.reshape import unpivot
 from sqlnb.runner import Runner
 from sqlnb.schema import Family, family_for
 from sqlnb.sources.csv_layout import Csv, RawCsv
-from sqlnb.syntax import case, cast, quoted, ref, text
+from sqlnb.syntax import case, cast, integer, quoted, ref, text
 from sqlnb.template import Sql, Template
 
 # Only in a column that is not text: there, NA may be Namibia.
@@ -38,6 +39,8 @@ _SHAPES = {
     "date": r"\d{4}-\d\d-\d\d",
     "timestamp": r"\d{4}-\d\d-\d\d[ T]\d\d:\d\d(?::\d\d(?:\.\d+)?)?Z?",
 }
+# Most decimals are known by this, which is tried first to spare them the other shapes.
+_PLAIN_DECIMAL = r"-?\d+\.(?:\d\d?|\d{4,})"
 _NUMBERS = {"integer", "whole", "1.234", "1,234", ".", ","}
 _PLAIN_TYPES = {
     Family.INTEGER: ({"integer"}, exp.DType.BIGINT),
@@ -49,8 +52,8 @@ _PLAIN_TYPES = {
 _FITS = Template("REGEXP_FULL_MATCH(:x, :pattern)", "duckdb")
 _CENSUS = Template(
     """
-    SELECT v.field, :shape AS shape, COUNT(*), MIN(v.x)
-    FROM (SELECT UNNEST([:fields]) AS field, TRIM(UNNEST([:values_])) AS x FROM :raw AS f) AS v
+    SELECT v.field, :shape AS shape, COUNT(*), TRIM(MIN(v.x)), COUNT(TRY_CAST(v.x AS DOUBLE))
+    FROM :cells AS v
     WHERE v.x IS NOT NULL
     GROUP BY ALL
     """,
@@ -75,6 +78,7 @@ class _Seen:
 
     counts: dict[str, int]
     examples: dict[str, str]
+    castable: set[str]  # the shapes whose values DuckDB reads as they stand
 
     @property
     def shapes(self) -> set[str]:
@@ -113,20 +117,23 @@ def _census(runner: Runner, raw: RawCsv, wanted: list[Family | None]) -> dict[in
         return len(odd) > max(len(values) / 2, 5)
 
     census = {
-        i: _Seen({}, {})
+        i: _Seen({}, {}, set())
         for i, family in enumerate(wanted)
         if family not in (Family.TEXT, Family.OTHER) and (family or not is_plainly_text(i))
     }
     if census:
-        shapes = ((_FITS(x=ref("v", "x"), pattern=text(p)), text(s)) for s, p in _SHAPES.items())
-        query = _CENSUS(
-            shape=case(shapes, text("text")),
-            fields=[exp.Literal.number(i) for i in census],
-            values_=[ref("f", f"c{i}") for i in census],
-            raw=raw.query,
+        # Matching the padding is much quicker than TRIM.
+        shapes = (
+            (_FITS(x=ref("v", "x"), pattern=text(rf"\p{{Zs}}*(?:{p})\p{{Zs}}*")), text(s))
+            for s, p in [(".", _PLAIN_DECIMAL), *_SHAPES.items()]
         )
-        for i, shape, count, example in runner.fetch(query):
+        each = [{"field": integer(i), "x": ref("w", f"c{i}")} for i in census]
+        cells = unpivot(raw.query, [], each, runner.engine)
+        query = _CENSUS(shape=case(shapes, text("text")), cells=cells)
+        for i, shape, count, example, castable in runner.fetch(query):
             census[i].counts[shape], census[i].examples[shape] = count, example
+            if castable == count:
+                census[i].castable.add(shape)
     return census
 
 
@@ -157,6 +164,8 @@ def _value(x: Sql, seen: _Seen, mark: str | None, wanted: Family | None) -> Sql 
         if seen.shapes <= shapes:
             return cast(present, to)
     if seen.shapes <= _readable(mark, wanted):
+        if mark != "," and seen.shapes <= seen.castable:
+            return cast(present, exp.DType.DOUBLE)
         separators = ",." if mark == "," else ".,"
         return _NUMBER(x=present, from_=text(separators + "$€£%" + _GAPS))
     return None
