@@ -37,6 +37,9 @@ def write_file(
     delimiter = _DELIMITERS[suffix]
     with replacing(path, replace) as draft:
         if suffix == ".xlsx":
+            # Filling a sheet takes a minute, and counting much less.
+            [(rows,)] = runner.fetch(spreadsheets.count_rows(query))
+            spreadsheets.require_room(rows, len(names))
             spreadsheets.write_workbook(draft, names, runner.stream(query))
         elif delimiter and (spreadsheet or not runner.engine.reads_files):
             opener = gzip.open if suffix.endswith(".gz") else open

@@ -1,6 +1,8 @@
 """The sizes past which sqlnb refuses to work."""
 
 MAX_FEATURES = 2_000
+# Each column of a file is read to tell its type, whether or not it is a feature.
+MAX_FILE_COLUMNS = 10_000
 MAX_CLASSES = 1_000
 MAX_BINS = 1_000
 MAX_FOLDS = 100

@@ -12,7 +12,7 @@ from typing import Any
 
 from sqlnb.display import plain
 from sqlnb.errors import SqlnbError, counted, needing
-from sqlnb.syntax import text
+from sqlnb.syntax import limited, text
 from sqlnb.template import Sql, Template
 
 _FORMULA = r"^\s*[=@]|^\s*[-+].|^[\t\r]"
@@ -32,6 +32,8 @@ _RISKY_ROWS = Template(
     "duckdb",
 )
 _ROWS_A_SHEET = 1_048_576
+_COLUMNS_A_SHEET = 16_384
+_COUNT = Template("SELECT COUNT(*) FROM :query AS q")
 _LONGEST_TEXT = 32_767
 
 
@@ -54,6 +56,20 @@ def warning(lines: int) -> list[str]:
     ]
 
 
+def count_rows(query: Sql) -> Sql:
+    """Counts only as far as `require_room` needs."""
+    return _COUNT(query=limited(query, _ROWS_A_SHEET))
+
+
+def require_room(rows: int, columns: int) -> None:
+    """XlsxWriter would leave out what does not fit, in silence."""
+    if rows >= _ROWS_A_SHEET or columns > _COLUMNS_A_SHEET:
+        raise SqlnbError(
+            f"A sheet holds {_ROWS_A_SHEET:,} rows, with the header, and {_COLUMNS_A_SHEET:,} "
+            "columns; write .csv or .parquet."
+        )
+
+
 def write_workbook(path: Path, header: Sequence[str], rows: Iterable[Sequence[Any]]) -> None:
     with needing("XlsxWriter", extra="excel"):
         from xlsxwriter import Workbook
@@ -64,8 +80,7 @@ def write_workbook(path: Path, header: Sequence[str], rows: Iterable[Sequence[An
         times = book.add_format({"num_format": "yyyy-mm-dd hh:mm:ss"})
         sheet.freeze_panes(1, 0)
         for i, row in enumerate(chain([header], rows)):
-            if i >= _ROWS_A_SHEET:
-                raise SqlnbError(f"A sheet holds {_ROWS_A_SHEET:,} rows; write .csv or .parquet.")
+            require_room(i, len(row))
             for j, value in enumerate(row):
                 if isinstance(value, bool):
                     sheet.write_boolean(i, j, value)

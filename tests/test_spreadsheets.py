@@ -52,6 +52,14 @@ def test_a_workbook_has_text_cells(scored):
     assert b"<f>" not in zipfile.ZipFile("s.xlsx").read("xl/worksheets/sheet1.xml")
 
 
+def test_a_result_too_long_for_a_sheet_is_refused(duck, tmp_path):
+    rows = "SELECT i % 3 > 0 AS x, i % 2 AS y FROM range({}) AS r(i)"
+    scores = duck.train(rows.format(10), "y").predict(rows.format(2**20))
+    with pytest.raises(SqlnbError, match="A sheet holds 1,048,576 rows"):
+        scores.to_file(tmp_path / "s.xlsx")
+    assert not list(tmp_path.glob("*.xlsx"))
+
+
 def save(path, **sheets):
     with Workbook(path, {"default_date_format": "dd/mm/yyyy"}) as book:
         for name, rows in sheets.items():

@@ -141,6 +141,8 @@ def _csv_problem(message: str) -> str:
         return f"{place} is not UTF-8; save the file as UTF-8, or give its `encoding`."
     if expected := found(r"Expected Number of Columns: (\d+)"):
         return f"{place} does not have the header's {expected} fields; mend or remove that line."
+    if "Maximum line size" in message:
+        return f"{place} is longer than the limit of 2 MB; shorten it, or save the data as Parquet."
     if "unterminated quote" in message:
         return f"{place} has a quote that is never closed; close it, or double it inside a value."
     return f"{place} cannot be read as CSV; mend or remove that line."

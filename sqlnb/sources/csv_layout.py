@@ -9,6 +9,7 @@ from dataclasses import dataclass
 from sqlglot import exp
 
 from sqlnb.errors import SqlnbError, listing
+from sqlnb.limits import MAX_FILE_COLUMNS
 from sqlnb.runner import Runner
 from sqlnb.syntax import any_of, integer, ref, text
 from sqlnb.template import Sql, Template
@@ -75,6 +76,11 @@ def read_as_text(runner: Runner, paths: Sequence[str], options: Csv, title: str)
     for path in paths[1:]:
         if _layout(runner, path, options, title)[:3] != (delimiter, skip, header):
             raise SqlnbError(f"{path!r} and {paths[0]!r} have different headers; make them agree.")
+    if len(header) > MAX_FILE_COLUMNS:
+        raise SqlnbError(
+            f"{title} has {len(header):,} columns, and the limit is {MAX_FILE_COLUMNS:,}; "
+            "save it with fewer."
+        )
     names = tuple(name.strip() for name in header)
     repeats = Counter(name.lower() for name in names if name)
     if twice := [name for name in names if repeats[name.lower()] > 1]:
@@ -121,6 +127,8 @@ def _layout(
 
 
 def _split(lines: Sequence[str], delimiter: str) -> list[list[str]]:
+    # Split by the wrong delimiter, a whole line is one field.
+    csv.field_size_limit(max(csv.field_size_limit(), sum(map(len, lines))))
     try:
         return list(csv.reader(lines, delimiter=delimiter))
     except csv.Error as error:

@@ -157,6 +157,13 @@ def test_files_hold_exact_values(db, model, tmp_path, name):
     assert list(tmp_path.iterdir()) == [path]
 
 
+def test_a_workbook_holds_every_row(model, tmp_path):
+    query = model.predict("weather", keep=["wind"])
+    query.to_file(tmp_path / "scores.xlsx")
+    read = pd.read_excel(tmp_path / "scores.xlsx", engine="calamine")
+    pd.testing.assert_frame_equal(read, query.df(), check_dtype=False)
+
+
 def test_an_empty_source_gives_no_rows(db, model):
     assert model.predict("SELECT * FROM weather WHERE 1 = 0").df().shape == (0, 7)
 

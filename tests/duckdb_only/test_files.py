@@ -147,3 +147,28 @@ def test_a_file_inside_a_query_is_read_by_the_same_rules(duck, tmp_path):
         assert [row[:2] for row in model.predict(query).rows()] == [("yes", 1), ("no", None)]
     as_duckdb_reads = duck.train(f"SELECT phone, y FROM read_csv('{path}')", "y")
     assert next(as_duckdb_reads.predict(path).rows())[0] is True
+
+
+def test_each_column_of_a_wide_file_gets_its_own_type(duck, save):
+    forms = [("1.5", "2.25"), ("150%", "1.5"), ("007", "12"), (" 3 ", "NA"), ("1e3", " 2.5")] * 20
+    header = ",".join(f"c{i}" for i in range(len(forms)))
+    first, second = (",".join(line) for line in zip(*forms, strict=True))
+    rows = read_back(duck, save(f"{header},y\n" + f"{first},a\n{second},b\n" * 2))[1]
+    assert rows[:2] == [
+        (*(1.5, 1.5, "007", 3, 1000) * 20, "a"),
+        (*(2.25, 1.5, "12", None, 2.5) * 20, "b"),
+    ]
+
+
+def test_too_many_columns(duck, save):
+    path = save(",".join(f"c{i}" for i in range(10_001)) + "\n" + ",".join("1" * 10_001) + "\n")
+    with pytest.raises(SqlnbError, match="has 10,001 columns, and the limit is 10,000"):
+        duck.train(path, "c0")
+
+
+def test_a_long_line_is_read_up_to_the_limit(duck, save):
+    note = "n" * 200_000
+    rows = read_back(duck, save(CLEAN.replace("1.5,a", f"1.5,{note}")))[1]
+    assert rows == [(1.5, note, "no"), *ROWS[1:]]
+    with pytest.raises(SqlnbError, match=r"Line 2 of .* is longer than the limit of 2 MB"):
+        duck.train(save(CLEAN.replace("1.5,a", f"1.5,{note * 11}")), "y")
