@@ -164,6 +164,8 @@ class Source:
         if found := self.find(name):
             return found
         hint = suggestion(name, [c.name for c in self.columns])
+        if "," in name and all(map(self.find, name.split(","))):
+            hint = "To name several, repeat the flag or, in Python, give a list."
         raise SqlnbError(f"{self.title} has no column {name!r}. {hint}")
 
     def pick(self, names: Sequence[str] | None) -> list[Column]:

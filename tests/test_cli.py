@@ -141,6 +141,7 @@ def test_the_database_comes_from_the_environment(cli, monkeypatch):
     ("command", "status", "message"),
     [
         ("train data/iris.csv --target species2", 1, "Did you mean 'Species'?"),
+        ("predict data/iris.csv --model iris --keep Species,Petal.Width", 1, "repeat the flag"),
         ("train data/iris.csv --target Sepal.Length", 1, "name it in --categorical"),
         ("predict data/penguins.csv --model iris", 1, "lacks 'Sepal.Length'"),
         ("predict data/iris.csv --model irs", 1, "Did you mean 'iris'?"),
