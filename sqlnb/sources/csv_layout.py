@@ -111,6 +111,8 @@ def _layout(
     """The delimiter, the number of lines above the header, the header and the first rows."""
     query = _HEAD(path=text(path), encoding=text(options.encoding), skip=integer(options.skip or 0))
     lines = [line.replace("\r", " ") + "\n" for (line,) in runner.fetch(query)]
+    # Split by the wrong delimiter, a whole line is one field.
+    csv.field_size_limit(max(csv.field_size_limit(), sum(map(len, lines))))
     delimiter = options.delimiter or max(_DELIMITERS, key=lambda d: _regularity(lines, d))
     rows = _split(lines, delimiter)
     filled = [sum(bool(field.strip()) for field in row) for row in rows]
@@ -127,8 +129,6 @@ def _layout(
 
 
 def _split(lines: Sequence[str], delimiter: str) -> list[list[str]]:
-    # Split by the wrong delimiter, a whole line is one field.
-    csv.field_size_limit(max(csv.field_size_limit(), sum(map(len, lines))))
     try:
         return list(csv.reader(lines, delimiter=delimiter))
     except csv.Error as error:
