@@ -159,7 +159,7 @@ class Database:
         """
         options = options_among(locals())
         gates = QualityGates(min_accuracy, min_auc, max_log_loss)
-        with reporting(progress) as report:
+        with reporting(progress) as report, self._runner.remembering():
             training = request_training(self._runner, source, target, name, options, report)
             return trained(training, request_holdout(training, holdout, gates, if_better), batch)
 
@@ -196,7 +196,7 @@ class Database:
         """
         options |= {"key": key, "time": time, "horizon": horizon, "positive": positive}
         dealing: dict[str, Any] = {"folds": folds, "fold": fold, "seed": seed, "alpha": alpha}
-        with reporting(progress) as report:
+        with reporting(progress) as report, self._runner.remembering():
             return cross_validate(self._runner, source, target, options, report, **dealing)
 
     def backtest(
@@ -218,7 +218,7 @@ class Database:
         that column. Other options are those of `train`.
         """
         lists = EvaluationOptions(budget=budget, within=within)
-        with reporting(progress) as report:
+        with reporting(progress) as report, self._runner.remembering():
             return backtest(self._runner, source, target, options, report, folds, lists)
 
     def model(self, name: str, version: int | None = None) -> Model:

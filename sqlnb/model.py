@@ -355,7 +355,7 @@ class Model:
             self._require_newest()
         gates = QualityGates(min_accuracy, min_auc, max_log_loss)
         old = store.read(self._runner, self._table, self._version, whole=False)
-        with reporting(progress) as report:
+        with reporting(progress) as report, self._runner.remembering():
             training = request_retraining(self._runner, old, source, name, changes, report)
             return trained(training, request_holdout(training, holdout, gates, if_better), batch)
 

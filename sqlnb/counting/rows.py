@@ -5,7 +5,6 @@ from dataclasses import dataclass, replace
 
 from sqlglot import exp
 
-from sqlnb.derived import derived_columns
 from sqlnb.features import Reader, Value
 from sqlnb.models import Spec
 from sqlnb.syntax import Column, Engine, Family, Source, Sql, Template
@@ -97,7 +96,6 @@ def steady_source(
 
 
 def training_rows(source: Source, spec: Spec, engine: Engine) -> TrainingRows:
-    """The source's relation has the derived values already, if there are any."""
-    columns = {c.name: c for c in source.columns} | derived_columns(spec.derivations)
+    columns = {**{c.name: c for c in source.columns}, **source.derived}
     reader = Reader(source.relation, columns, spec.families, engine)
     return TrainingRows(reader, spec.target.name, spec.weight)

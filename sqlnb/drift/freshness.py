@@ -7,7 +7,7 @@ from datetime import timedelta
 from sqlnb.derived import Derivation, RelatedTree
 from sqlnb.derived.freshness import Freshness, Problem, has_times
 from sqlnb.derived.tables import Path, RelatedTable
-from sqlnb.drivers import Runner
+from sqlnb.drivers import Runner, fetch
 from sqlnb.errors import GateError, counted
 from sqlnb.features import Reader
 from sqlnb.models import Spec, StoredModel
@@ -24,15 +24,15 @@ _WORDS = {
 }
 
 
-def with_usual_history(
-    runner: Runner, derivation: Derivation, row: Reader, used: Collection[str], horizon: Span | None
+async def with_usual_history(
+    derivation: Derivation, row: Reader, used: Collection[str], horizon: Span | None
 ) -> Derivation:
     """With what the gate compares against, measured on the training rows."""
     if not isinstance(tree := derivation, RelatedTree):
         return derivation
     if not (paths := tree.used(tree.among(used))):
         return tree
-    found = {name: x for name, *x in runner.fetch(Freshness(tree, paths, row, horizon).usual())}
+    found = {name: x for name, *x in await fetch(Freshness(tree, paths, row, horizon).usual())}
 
     def measured(table: RelatedTable) -> RelatedTable:
         if table.name not in found:

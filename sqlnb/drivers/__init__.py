@@ -9,11 +9,22 @@ from importlib import import_module
 from typing import Any, NamedTuple
 
 from sqlnb.drivers.base import Driver, Row
+from sqlnb.drivers.batching import all_at_once, at_once, fetch, only_if
 from sqlnb.drivers.runner import Runner, Workspace
 from sqlnb.drivers.urls import check_path, check_url
 from sqlnb.errors import SqlnbError, listing, needing
 
-__all__ = ["Driver", "Row", "Runner", "Workspace", "open_driver"]
+__all__ = [
+    "Driver",
+    "Row",
+    "Runner",
+    "Workspace",
+    "all_at_once",
+    "at_once",
+    "fetch",
+    "only_if",
+    "open_driver",
+]
 
 
 class _Entry(NamedTuple):

@@ -3,12 +3,13 @@
 import logging
 import re
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from contextlib import AbstractContextManager, ExitStack, contextmanager, suppress
+from contextlib import AbstractContextManager, ExitStack, closing, contextmanager, suppress
 from itertools import count
-from typing import TYPE_CHECKING, Any, TypeAlias
+from typing import TYPE_CHECKING, Any, TypeAlias, TypeVar
 
 from sqlnb.drivers import jobs
 from sqlnb.drivers.base import Driver, Place, Row
+from sqlnb.drivers.batching import Step, batches
 from sqlnb.drivers.writing import WORK_PREFIX, create_work_table, drops, spare_name, work_table
 from sqlnb.errors import DatabaseError, MissingTableError, SqlnbError, warned
 from sqlnb.syntax import Column, Sql, Statement, TableName, Template, render
@@ -17,10 +18,12 @@ from sqlnb.syntax.trees import NULL_TEXT, RESERVED_PREFIX, text
 if TYPE_CHECKING:
     import pandas as pd
 
+_T = TypeVar("_T")
 _log = logging.getLogger("sqlnb")
 _EVERYTHING = Template("SELECT * FROM :relation AS src")
 # What a generated query raises, inside whatever words the engine puts around it.
 _OWN_MESSAGE = re.compile(r"sqlnb: ([^\"]*?[.!])(?:\"|'| SQLSTATE|$)")
+_DROPPED_AT_ONCE = 3  # at least; a statement for each would double the cost of making them
 ModelChange: TypeAlias = Callable[["Runner", TableName], AbstractContextManager[None]]
 
 
@@ -33,6 +36,7 @@ class Runner:
         # In a dry run: the statements so far. Only those that fill work tables really run.
         self.recording: list[Sql | Statement] | None = None
         self._in_transaction = False
+        self._remembered: dict[str, Any] | None = None  # by the statement's text
 
     @contextmanager
     def translating_errors(self, sql: str | None = None) -> Iterator[None]:
@@ -130,6 +134,38 @@ class Runner:
     def fetch(self, query: Sql | Statement) -> list[Row]:
         with self._running(query) as rendered:
             return self.driver.all_rows(rendered)
+
+    def run(self, step: Step[_T]) -> _T:
+        """Its result. The queries that it waits for at one time are sent together."""
+        answers = None
+        with closing(step):
+            while True:
+                try:
+                    queries = step.send(answers)
+                except StopIteration as end:
+                    result: _T = end.value
+                    return result
+                answers = [
+                    x for each in batches(queries) for x in each.split(self.fetch(each.query))
+                ]
+
+    @contextmanager
+    def remembering(self) -> Iterator[None]:
+        """Around one job, which then opens a table or a file once, however often it is named."""
+        earlier, self._remembered = self._remembered, {}
+        try:
+            yield
+        finally:
+            self._remembered = earlier
+
+    def recall(self, query: Sql, ask: Callable[[Sql], _T]) -> _T:
+        """What `ask` gives for the query, or gave earlier in this job."""
+        if self._remembered is None:
+            return ask(query)
+        if (sql := render(query, self.engine)) not in self._remembered:
+            self._remembered[sql] = ask(query)
+        found: _T = self._remembered[sql]
+        return found
 
     def numbers(self, query: Sql) -> Sequence[Sequence[float]]:
         with self._running(query) as rendered:
@@ -237,20 +273,37 @@ class Workspace:
         self._runner, self._purpose, self._numbers = runner, purpose, count(1)
         self.job = jobs.new_job()
         self.tables: list[Sql] = []
+        self._released: list[Sql] = []
+        self._lasting: list[Sql] = []
 
-    def save(self, query: Sql) -> Sql:
+    def save(self, query: Sql, *, is_lasting: bool = False) -> Sql:
+        """If it `is_lasting`, it outlives any `scope`."""
         engine = self._runner.engine
+        if len(self._released) >= _DROPPED_AT_ONCE:
+            self._drop_released()
         table = work_table(self._purpose, jobs.suffix(self.job, next(self._numbers)), engine)
         if engine.work_tables.claim:
             self._runner.execute(engine.work_tables.claim(name=text(table.name)))
         self.tables.append(table)
+        self._lasting += [table] * is_lasting
         self._runner.execute(create_work_table(table, query, engine))
         if engine.work_tables.analyse:
             self._runner.execute(engine.work_tables.analyse(table=table))
         return table
 
-    def drop(self, *tables: Sql) -> None:
-        """Free them before the work ends."""
-        for statement in drops(tables, self._runner.engine):
+    def release(self, *tables: Sql) -> None:
+        """They are no longer needed. They go with a few others, before a new one takes up room."""
+        self._released += (table for table in tables if table not in self._released)
+
+    @contextmanager
+    def scope(self) -> Iterator[None]:
+        """Releases the tables that are saved inside it."""
+        earlier = list(self.tables)
+        yield
+        self.release(*(x for x in self.tables if x not in (*earlier, *self._lasting)))
+
+    def _drop_released(self) -> None:
+        for statement in drops(self._released, self._runner.engine):
             self._runner.execute(statement)
-        self.tables = [table for table in self.tables if table not in tables]
+        self.tables = [table for table in self.tables if table not in self._released]
+        self._released = []

@@ -11,7 +11,7 @@ from sqlnb.derived.coverage import Coverage
 from sqlnb.derived.freshness import Problem
 from sqlnb.derived.joins import all_present
 from sqlnb.derived.times import UTC, as_number
-from sqlnb.drivers import Runner
+from sqlnb.drivers import Runner, at_once, fetch
 from sqlnb.errors import DatabaseError, GateError, SqlnbError, counted, listing
 from sqlnb.features import Value
 from sqlnb.limits import MAX_SNAPSHOT_ROWS
@@ -25,6 +25,7 @@ from sqlnb.sources.coverage import Covered
 from sqlnb.sources.matching import can_join
 from sqlnb.sources.references import from_reference
 from sqlnb.sources.times import check_times
+from sqlnb.sources.timing import Timing
 from sqlnb.syntax import Column, Family, Source, Sql, Template
 from sqlnb.syntax.expressions import UserExpression, parse_condition, parse_expression
 from sqlnb.syntax.trees import aliased, integer, limited, ref, select, select_as, source_ref
@@ -43,6 +44,35 @@ _KEYS = Template("""
 """)
 _COUNT = Template("SELECT COUNT(*) FROM :rows AS src")
 _CONDITIONS = (exp.Predicate, exp.Connector, exp.Not, exp.Boolean, exp.LogicalOr, exp.LogicalAnd)
+
+
+@dataclass(frozen=True)
+class EventsSurvey:
+    """What one statement tells of a question's tables."""
+
+    covered: Covered | None
+    timing: Timing | None  # of the events' `time`, if they have one
+    most_keys: int  # that are asked about at one time
+    labels_quiet_keys: bool  # whether a key with no events in the horizon has a label
+
+    @classmethod
+    async def of(cls, snapshots: Snapshots) -> Self:
+        events, question, engine = snapshots.events, snapshots.question, snapshots.engine
+
+        async def times() -> tuple[Covered | None, Timing | None]:
+            if question.terms.is_lifetime:
+                return await Covered.find(snapshots.coverage, engine), None
+            time, zone = events.column(str(question.terms.time)), question.timezone
+            timing = await Timing.find(events, time, engine, zone, snapshots.horizon)
+            return timing.covered, timing
+
+        keyed = snapshots.entities if len(snapshots.key_names) == 1 else None
+        (covered, timing), [(keys,)], [(label,)] = await at_once(
+            times(),
+            fetch(_COUNT(rows=(keyed or events).relation)),
+            fetch(snapshots.label_of_no_events()),
+        )
+        return cls(covered, timing, int(keys), label is not None)
 
 
 @dataclass(frozen=True)
@@ -100,9 +130,13 @@ class ResolvedQuestion:
         return replace(self, snapshots=replace(self.snapshots, question=question))
 
     @cached_property
+    def survey(self) -> EventsSurvey:
+        return self.runner.run(EventsSurvey.of(self.snapshots))
+
+    @property
     def covered(self) -> Covered | None:
         """The events' coverage."""
-        return Covered.find(self.runner, self.snapshots.coverage)
+        return self.survey.covered
 
     @cached_property
     def times(self) -> list[float]:
@@ -114,9 +148,8 @@ class ResolvedQuestion:
         others = [terms.since, terms.until] if self.covered.is_number and entities else []
         for name in filter(None, others):
             assert entities is not None
-            if own := Covered.find(
-                self.runner, Coverage.of(entities, [name], self.runner.engine, UTC)
-            ):
+            coverage = Coverage.of(entities, [name], self.runner.engine, UTC)
+            if own := self.runner.run(Covered.find(coverage, self.runner.engine)):
                 self.covered.require_same_units(own, events.mention, f"column {name!r}")
         return finished_times(terms, self.covered)
 
@@ -129,7 +162,7 @@ class ResolvedQuestion:
                 f"Hardly any key has a second event in {events.mention}, so an event was taken for "
                 "an ending: a key that has had one is no longer asked about."
             )
-        if self.runner.fetch(self.snapshots.label_of_no_events())[0][0] is None:
+        if not self.survey.labels_quiet_keys:
             yield (
                 "The `label` is NULL for a key with no events in the horizon, so those keys are "
                 "left out. If they should count, use COALESCE, as in "
@@ -183,22 +216,18 @@ class ResolvedQuestion:
 
     def _require_few_rows(self) -> None:
         snapshots, times = self.snapshots, self.times
-        tables = [snapshots.entities] if len(snapshots.key_names) == 1 else []
-        most_keys = self._count(next(filter(None, tables), snapshots.events).relation)
-        if most_keys * len(times) <= MAX_SNAPSHOT_ROWS:
+        if self.survey.most_keys * len(times) <= MAX_SNAPSHOT_ROWS:
             return
         step = -(-len(times) // _COUNTED_TIMES)
         some = times[step // 2 :: step]
-        rows = self._count(snapshots.asked(some).relation) * len(times) / len(some)
+        [(asked,)] = self.runner.fetch(_COUNT(rows=snapshots.asked(some).relation))
+        rows = int(asked) * len(times) / len(some)
         if rows > MAX_SNAPSHOT_ROWS:
             raise SqlnbError(
                 f"The question has about {float(f'{rows:.2g}'):,.0f} rows, at {len(times):,} "
                 f"times, and the limit is {MAX_SNAPSHOT_ROWS:,}; give a longer `every`, a later "
                 "`start` or a shorter `active`."
             )
-
-    def _count(self, relation: Sql) -> int:
-        return int(self.runner.fetch(_COUNT(rows=relation))[0][0])
 
 
 def _open(

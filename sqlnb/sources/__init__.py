@@ -63,7 +63,8 @@ def _table(runner: Runner, name: str) -> Source:
     is_file = runner.engine.reads_files and os.path.isfile(name)
     try:
         if not runner.surely_lacks(table):
-            return Source(f"Table {name!r}", table.tree, runner.describe(table.tree), table=table)
+            columns = runner.recall(table.tree, runner.describe)
+            return Source(f"Table {name!r}", table.tree, columns, table=table)
     except DatabaseError as error:
         # A table that is listed may be a view that has lost a table of its own.
         if not (is_file or isinstance(error, MissingTableError)) or table in runner.tables():

@@ -6,10 +6,10 @@ from itertools import pairwise
 from typing import NamedTuple, Self
 
 from sqlnb.derived.coverage import Coverage
-from sqlnb.drivers import Runner
+from sqlnb.drivers import fetch
 from sqlnb.errors import SqlnbError
 from sqlnb.spans import written_time
-from sqlnb.syntax import Stages
+from sqlnb.syntax import Engine, Stages
 
 _OTHER_UNITS = 100  # numbers this many times as large as others do not count the same thing
 _LEAST_EPOCH = 1e8  # in seconds since 1970. Smaller times may lie on both sides of a day 0
@@ -34,10 +34,10 @@ class Covered:
     is_number: bool
 
     @classmethod
-    def find(cls, runner: Runner, coverage: Coverage) -> Self | None:
+    async def find(cls, coverage: Coverage, engine: Engine) -> Self | None:
         """None if the table has no row with a time."""
-        stages = Stages(runner.engine)
-        found = runner.fetch(stages.finish(coverage.stretches(stages)))
+        stages = Stages(engine)
+        found = await fetch(stages.finish(coverage.stretches(stages)))
         stretches = sorted(Stretch(*map(float, row)) for row in found)
         return cls(stretches, coverage.is_number) if found else None
 

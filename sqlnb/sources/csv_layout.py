@@ -144,7 +144,7 @@ def _layout(
 ) -> tuple[str, int, list[str], list[list[str]]]:
     """The delimiter, the number of lines above the header, the header and the first rows."""
     query = _HEAD(path=text(path), encoding=text(options.encoding), skip=integer(options.skip or 0))
-    lines = [line.replace("\r", " ") + "\n" for (line,) in runner.fetch(query)]
+    lines = [line.replace("\r", " ") + "\n" for (line,) in runner.recall(query, runner.fetch)]
     # Split by the wrong delimiter, a whole line is one field.
     csv.field_size_limit(max(csv.field_size_limit(), sum(map(len, lines))))
     delimiter = options.delimiter or max(

@@ -106,7 +106,7 @@ def _csv(runner: Runner, paths: list[str], options: Csv, expected: Expected, tit
 def _typed(runner: Runner, raw: RawRows, options: Csv, expected: Expected, title: str) -> Source:
     query, misread, trimmed = column_types.typed(runner, raw, options, expected, title)
     relation = exp.Subquery(this=query)
-    columns = with_trimmed(runner.describe(relation), trimmed)
+    columns = with_trimmed(runner.recall(relation, runner.describe), trimmed)
     path, advice = Path(options.path), NO_HEADER if raw.seems_headless else None
     return Source(
         title, relation, columns, rereadable=False, path=path, misread=misread, advice=advice

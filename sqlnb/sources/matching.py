@@ -31,7 +31,8 @@ def reader_for(
     in its place.
     """
     values = model.spec.values if values is None else values
-    row = tables_for(model, source, on, values)
+    values = [name for name in values if name not in source.derived]
+    row = tables_for(model, source, on, values).with_columns(source.derived)
     row = replace(row, relation=relation or row.relation)
     return with_derived(row, model.spec.derivations, values)
 

@@ -131,7 +131,8 @@ def census(
         is_whole=_fits(_POINT_ZERO),
         cells=unpivot(raw.query, [], each, runner.engine),
     )
-    for i, shape, count, example, castable, length, has_untidy, is_whole in runner.fetch(query):
+    found = runner.recall(query, runner.fetch)
+    for i, shape, count, example, castable, length, has_untidy, is_whole in found:
         if has_untidy:
             untidy.add(i)
         if column := seen.get(i):

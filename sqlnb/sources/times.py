@@ -8,13 +8,13 @@ from sqlglot import exp
 
 from sqlnb.derived import iso_text
 from sqlnb.derived.times import UTC, as_number
-from sqlnb.drivers import Runner
+from sqlnb.drivers import Runner, fetch
 from sqlnb.errors import DatabaseError, SqlnbError
 from sqlnb.features import Value
 from sqlnb.features.values import IN_DIGITS
 from sqlnb.sources.digit_times import is_time, spelling, with_digit_times
 from sqlnb.sources.expected import Expected
-from sqlnb.syntax import Column, Family, Source, Sql, Template
+from sqlnb.syntax import Column, Engine, Family, Source, Sql, Template
 from sqlnb.syntax.trees import aliased, in_batches, limited, ref, select, select_as, source_ref
 
 _FIRST_ROWS = 10_000
@@ -29,28 +29,27 @@ _UNREADABLE = Template("""
 """)
 
 
-def column_of_times(runner: Runner, source: Source, columns: Sequence[Column]) -> Column | None:
-    """The first of these that holds times. One query rules out most, however many they are."""
+async def likely_times(source: Source, columns: Sequence[Column], engine: Engine) -> list[Column]:
+    """Those that may hold times. One query rules out most, however many they are."""
     values, counts = dict[str, Sql](), list[tuple[Column, Sql]]()
     for i, column in enumerate(columns):
         if column.family.is_numeric or column.family is Family.TEXT:
-            values[f"digits{i}"], x = spelling(column, runner.engine), ref("r", f"digits{i}")
+            values[f"digits{i}"], x = spelling(column, engine), ref("r", f"digits{i}")
             counts.append((column, _DIGIT_TIMES(is_time=is_time(x), x=x)))
         if column.family is Family.TEXT:
-            values[f"text{i}"] = Value.of(column, runner.engine).level()
+            values[f"text{i}"] = Value.of(column, engine).level()
             counts.append((column, _ISO_TIMES(x=ref("r", f"text{i}"))))
     likely = {column.name for column in columns if column.family.is_temporal}
     for batch in in_batches(counts, _COUNTS_AT_ONCE):
         read = {x.name for _, count in batch for x in count.find_all(exp.Column)}
         spelt = aliased({name: x for name, x in values.items() if name in read})
         first = exp.Subquery(this=limited(select(spelt, source.relation, "src"), _FIRST_ROWS))
-        [found] = runner.fetch(select([count for _, count in batch], first, "r"))
+        [found] = await fetch(select([count for _, count in batch], first, "r"))
         likely |= {column.name for (column, _), n in zip(batch, found, strict=True) if n and n > 0}
-    wanted = (column for column in columns if column.name in likely)
-    return next((column for column in wanted if _holds_times(runner, source, column)), None)
+    return [column for column in columns if column.name in likely]
 
 
-def _holds_times(runner: Runner, source: Source, column: Column) -> bool:
+def holds_times(runner: Runner, source: Source, column: Column) -> bool:
     """By its type, or by its first values."""
     first = limited(select_as({column.name: source_ref(column.name)}, source.relation), _FIRST_ROWS)
     head = replace(source, relation=exp.Subquery(this=first))

@@ -121,7 +121,7 @@ def with_weights(runner: Runner, model: StoredModel) -> StoredModel:
     read must stop the query. Both are left to read the table.
     """
     engine = runner.engine
-    if runner.recording is not None or not engine.constants:
+    if model.weights or runner.recording is not None or not engine.constants:
         return model
     if model.size > engine.constants.max_weights or model.spec.bags:
         return model

@@ -208,6 +208,8 @@ class Source:
     categorical: frozenset[str] = frozenset()  # columns of numbers that it declares to be levels
     advice: str | None = None  # the likely reason why a column is not found
     parts: tuple["Source", ...] = ()  # those that sqlnb computes it from, as for a `Query`
+    # By name: the derived values that its relation has already, beside its own columns.
+    derived: Mapping[str, Column] = field(default_factory=dict)
     as_of: str | None = None  # if it is those whom a model asks about then
 
     @property

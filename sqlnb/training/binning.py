@@ -39,7 +39,7 @@ def find_bins(draft: Draft, training: Training) -> Draft:
         direct = quantiles if quantiles and not max_bins else 0
         buckets = Buckets.exact(direct, 0) if direct else Buckets.exact(RESOLUTION, RESOLUTION)
         numbers = {f: {"x": value.finite()} for f, value in enumerate(values)}
-        histograms = find_histograms(training.runner, rows, numbers, buckets)
+        histograms = training.runner.run(find_histograms(rows, numbers, buckets))
         usual |= medians((alike[f], found) for f, found in histograms.items())
         for f, found in histograms.items():
             weights = found.weights.tolist()

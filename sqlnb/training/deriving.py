@@ -1,24 +1,25 @@
 """Values from dates and related tables, computed once into a copy of the source."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
+from itertools import zip_longest
 
 from sqlnb.counting import totals
 from sqlnb.derived import Dates, Derivation, Derived, derived_columns, with_derived
 from sqlnb.derived.dates import AGE, DAY_ITSELF
 from sqlnb.drift.freshness import with_usual_history
-from sqlnb.drivers import Runner, Workspace
+from sqlnb.drivers import Runner, Workspace, all_at_once, at_once, fetch, only_if
 from sqlnb.errors import Doubt, SqlnbError, suggestion
 from sqlnb.features import Feature
 from sqlnb.features.kinds import Binned, Categorical, Dated, Gaussian, Trend
 from sqlnb.models import Spec
 from sqlnb.models.methods import method_of
-from sqlnb.syntax import Family, Sql, Template
+from sqlnb.syntax import Engine, Family, Source, Sql, Template
 from sqlnb.syntax.trees import select, select_as, source_ref
 from sqlnb.training.columns import ADDS_NOTHING, EXCLUDED, Draft
+from sqlnb.training.planning import Plan
 from sqlnb.training.related.known import UNKNOWN
 from sqlnb.training.request import Training
-from sqlnb.training.split import Split
 
 _NAMES_THE_KEY = "may stand for the key"
 # A counted feature stays if its G statistic passes Akaike's price for each weight by so much.
@@ -27,38 +28,62 @@ _OFTEN_LATER = 0.05  # the share of a date's values that may lie after the row's
 _NEGATIVE_SHARE = Template("AVG(CASE WHEN :x < 0 THEN 1e0 WHEN :x >= 0 THEN 0e0 END)")
 
 
-def derive_values(draft: Draft, split: Split, training: Training, workspace: Workspace) -> Draft:
-    """The draft gains a feature for each, and its source their columns."""
-    if not draft.derives:
-        return draft
-    runner, source = training.runner, draft.source
-    draft, derivations = _with_dates(draft, training)
-    row = draft.rows(runner.engine).reader
-    if draft.related:
+def choose_values(plans: Sequence[Plan], workspace: Workspace) -> list[Plan]:
+    """Each gains its derivations. They are of one source, and may have different rows of it."""
+    plans = list(map(_with_dates, plans))
+    if plans[0].draft.related:
         # Imported here, as it brings NumPy, which is slow to load.
         from sqlnb.training.related.choosing import choose_related_values
 
-        related = choose_related_values(draft, split, training, workspace, row, derivations)
-        row, draft = replace(row, related=related.readers), draft.without(related.left_out)
-        draft, derivations = draft.noting(*related.notes), [*derivations, *related.trees]
-
-    columns = derived_columns(derivations)
-    _check_names(draft, training, list(columns))
-    used = [name for name in columns if name not in draft.spec.left_out]
-    if not training.is_trial:
-        derivations = [with_usual_history(runner, x, row, used, split.horizon) for x in derivations]
-    training.progress("Deriving features", 0, 1)
-    kept = [column.name for column in (*draft.columns, *(columns[name] for name in used))]
-    relation = with_derived(row, derivations, used).relation
-    copy = workspace.save(select_as({name: source_ref(name) for name in kept}, relation))
-    draft = _with_features(replace(draft, source=replace(source, relation=copy)), derivations)
-    return draft.noting(*_future_dates(runner, draft))
+        plans = choose_related_values(plans, workspace)
+    for plan in (plan for plan in plans if plan.draft.derives):
+        _check_names(plan.draft, plan.training, list(derived_columns(plan.derivations)))
+    return plans
 
 
-def _with_dates(draft: Draft, training: Training) -> tuple[Draft, list[Derivation]]:
+def derive_values(
+    plans: Sequence[Plan], source: Source, kept: Sequence[str], workspace: Workspace
+) -> Source:
+    """One copy of the source, with its `kept` columns and the values that any of them uses."""
+    if not plans[0].draft.derives:
+        return source
+    plans[0].training.progress("Deriving features", 0, 1)
+    derivations = list(map(_with_all_values, zip_longest(*(plan.derivations for plan in plans))))
+    used = {name for plan in plans for name in _used(plan)}
+    columns = {name: x for name, x in derived_columns(derivations).items() if name in used}
+    row = with_derived(replace(plans[0].row, relation=source.relation), derivations, used)
+    names = [*kept, *(column.name for column in columns.values())]
+    copy = workspace.save(select_as({name: source_ref(name) for name in names}, row.relation))
+    return replace(source, relation=copy, derived=columns)
+
+
+def _with_all_values(alike: Sequence[Derivation | None]) -> Derivation:
+    first, *others = filter(None, alike)
+    values = {value.name: value for each in (first, *others) for value in each.values}
+    return replace(first, values=tuple(values.values()))
+
+
+def _used(plan: Plan) -> list[str]:
+    values = (value.name for each in plan.derivations for value in each.values)
+    return [name for name in values if name not in plan.draft.spec.left_out]
+
+
+async def measure_values(plan: Plan, draft: Draft) -> Draft:
+    """With the history that the gate will expect, and with notes on the derived values."""
+    row, used, horizon = plan.row, _used(plan), plan.split.horizon
+    usual = all_at_once(with_usual_history(x, row, used, horizon) for x in draft.spec.derivations)
+    measured, notes = await at_once(
+        only_if(not plan.training.is_trial, usual), _future_dates(draft, row.engine)
+    )
+    spec = replace(draft.spec, derivations=tuple(measured or draft.spec.derivations))
+    return replace(draft, spec=spec).noting(*notes)
+
+
+def _with_dates(plan: Plan) -> Plan:
+    training, draft = plan.training, plan.draft
     source, spec, options = draft.source, draft.spec, training.options
     if not (dated := source.pick(options.dates)):
-        return draft, []
+        return plan
     are_numbers = bool(draft.times and draft.times.is_numeric)
     for column in dated:
         if not (column.family.is_temporal or (are_numbers and column.family.is_numeric)):
@@ -76,7 +101,7 @@ def _with_dates(draft: Draft, training: Training) -> tuple[Draft, list[Derivatio
     if spec.key and spec.time:
         # A split by time may have the same keys on both sides, and would reward learning them.
         left_out |= {x.name: _NAMES_THE_KEY for x in dates.values if x.statistic == DAY_ITSELF}
-    return draft.without(left_out), [dates]
+    return replace(plan, draft=draft.without(left_out), derivations=[dates])
 
 
 def _check_names(draft: Draft, training: Training, derived: Sequence[str]) -> None:
@@ -102,7 +127,9 @@ def _check_names(draft: Draft, training: Training, derived: Sequence[str]) -> No
             raise SqlnbError(f"No column or derived value is {name!r}. {suggestion(name, known)}")
 
 
-def _with_features(draft: Draft, derivations: Sequence[Derivation]) -> Draft:
+def with_features(plan: Plan, source: Source) -> Draft:
+    """On a source that has the plan's values, with a feature for each."""
+    draft, derivations = replace(plan.draft, source=source), plan.derivations
     spec, to_cut, features = draft.spec, dict(draft.to_cut), list[Feature]()
     for each in derivations:
         draft.constraints.check_not_derived_from(each.families)
@@ -128,7 +155,7 @@ def _kind(value: Derived) -> type[Feature]:
     return Dated if value.family is Family.DATE else Binned
 
 
-def _future_dates(runner: Runner, draft: Draft) -> Iterator[str]:
+async def _future_dates(draft: Draft, engine: Engine) -> list[str]:
     """A date that lies ahead may be a plan, which was known, or an outcome, which was not."""
     ages = [
         value
@@ -137,17 +164,19 @@ def _future_dates(runner: Runner, draft: Draft) -> Iterator[str]:
         if value.statistic == AGE
     ]
     if not ages:
-        return
-    row = draft.rows(runner.engine).reader
+        return []
+    row = draft.rows(engine).reader
     shares: list[Sql] = [_NEGATIVE_SHARE(x=row[value.name].sql) for value in ages]
-    [found] = runner.fetch(select(shares, row.relation, "src"))
-    for value, share in zip(ages, found, strict=True):
-        if (share or 0) > _OFTEN_LATER:
-            yield Doubt(
-                f"Column {value.column!r} is later than {draft.spec.time!r} in {share:.0%} of its "
-                "rows. Unless it was known that far ahead, it leaks the future; name it in "
-                "`exclude`, and not in `dates`."
-            )
+    [found] = await fetch(select(shares, row.relation, "src"))
+    return [
+        Doubt(
+            f"Column {value.column!r} is later than {draft.spec.time!r} in {share:.0%} of its "
+            "rows. Unless it was known that far ahead, it leaks the future; name it in "
+            "`exclude`, and not in `dates`."
+        )
+        for value, share in zip(ages, found, strict=True)
+        if (share or 0) > _OFTEN_LATER
+    ]
 
 
 def unhelpful_dates(runner: Runner, spec: Spec, statistics: Sql) -> dict[str, str]:

@@ -13,7 +13,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from sqlnb.counting.rows import TrainingRows
-from sqlnb.drivers import Row, Runner
+from sqlnb.drivers import Row, fetch
 from sqlnb.features import Feature
 from sqlnb.syntax import Family, Sql, Stages, Template
 from sqlnb.syntax.reshape import unpivot
@@ -131,8 +131,8 @@ class Histogram:
         return replace(self, counts=self.counts / unit, nulls=self.nulls / unit)
 
 
-def find_histograms(
-    runner: Runner, rows: TrainingRows, values: Mapping[int, Mapping[str, Sql]], buckets: Buckets
+async def find_histograms(
+    rows: TrainingRows, values: Mapping[int, Mapping[str, Sql]], buckets: Buckets
 ) -> dict[int, Histogram]:
     """By number, for each of `values`, which has the finite double `x`, and perhaps its `spot`."""
     cells: dict[int, list[Row]] = defaultdict(list)
@@ -150,7 +150,7 @@ def find_histograms(
             bucket=buckets.number,
             class_text=rows.class_text("b"),
         )
-        for row in runner.fetch(stages.finish(query)):
+        for row in await fetch(stages.finish(query)):
             cells[row[0]].append(row[1:])
     classes = rows.classes or sorted({row[1] for found in cells.values() for row in found})
     return {f: _histogram(cells[f], classes) for f in values}

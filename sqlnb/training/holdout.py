@@ -127,7 +127,7 @@ def judge(
     found = _evaluate(
         store.read_from(training.runner, training.table, table), rows, training, curves
     )
-    workspace.drop(table)
+    workspace.release(table)
     return found
 
 
@@ -154,9 +154,9 @@ def _on_share(
     model: Fitted, share: float, training: Training, workspace: Workspace, build: BuildModel
 ) -> Evaluation:
     runner, split, draft = training.runner, model.counted.split, model.counted.draft
-    fold = split.holdout(runner, draft.source, share) or Fold(group=1)
+    fold = runner.run(split.holdout(runner.engine, draft.source, share)) or Fold(group=1)
     rows = partition(runner, workspace, draft, split, share)
-    [sizes] = rows.sizes(runner, [fold])
+    [sizes] = runner.run(rows.sizes([fold]))
     if not sizes.tested and (column := split.time or next(iter(split.key), None)):
         raise SqlnbError(
             f"Column {column.name!r} has too few different values for a `holdout` of {share:g}; "
@@ -185,7 +185,7 @@ def _on_source(
         remarks.append(f"{overlap}, so these figures are too good.")
     elif split.horizon and (first := first_time(runner, held, split)) is not None:
         fold, rows = split.testing_from(first), partition(runner, workspace, draft, split, 1)
-        [sizes] = rows.sizes(runner, [fold])
+        [sizes] = runner.run(rows.sizes([fold]))
         if sum(sizes.trained.values()) < model.counted.totals.labelled_rows:
             require_training_rows(sizes, split, "The `holdout`'s model", "hold out later rows")
             unsaved = build(rows.trial(training, fold), workspace).unsaved

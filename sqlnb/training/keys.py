@@ -1,16 +1,13 @@
 """Whose rows these are, and of when: what a key's columns are for, and warnings."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 from dataclasses import replace
-from functools import partial
 
-from sqlnb.drivers import Runner
-from sqlnb.errors import Doubt, counted, is_among
-from sqlnb.sources import probes
-from sqlnb.syntax import Column, Family, Source
+from sqlnb.errors import Doubt, is_among
+from sqlnb.syntax import Column, Engine, Family, Source
 from sqlnb.training.columns import EXCLUDED, ROW_INDEX, Draft, is_named_like_a_key
 from sqlnb.training.request import Training
-from sqlnb.training.survey import pairs_by_column
+from sqlnb.training.survey import count_levels, find_ranges
 
 # A key has at least so many values if its name says what it is, and so many if not.
 _NAMED_KEYS, _UNNAMED_KEYS = 20, 100
@@ -26,7 +23,7 @@ def with_key_roles(training: Training, table: Source) -> Training:
     options, runner = training.options, training.runner
     if len(columns := table.pick(options.key)) < 2:
         return training
-    _, found = pairs_by_column(runner, partial(probes.levels, table, engine=runner.engine), columns)
+    _, found = runner.run(count_levels(table, columns, runner.engine))
     owner, *others = sorted(columns, key=lambda column: -found[column][1])
     decided = [*options.exclude, *options.named_as_features]
     features = [
@@ -52,47 +49,40 @@ def suspects(draft: Draft) -> list[Column]:
     ]
 
 
-def warnings(
-    training: Training, draft: Draft, known: Mapping[Column, tuple[int, int]]
-) -> Iterator[str]:
+async def unnamed_key_notes(
+    draft: Draft, engine: Engine, known: Mapping[Column, tuple[int, int]]
+) -> list[str]:
     """`known` has the values and levels of the identifiers that have been counted already."""
-    runner, source, spec = training.runner, draft.source, draft.spec
-    if spec.time is not None:
-        rows, dated = runner.fetch(probes.presence(source, [source.column(spec.time)]))[0]
-        if rows > dated:
-            yield f"Splits by time pass over {counted(rows - dated, 'row')} with no {spec.time!r}."
-    if not spec.key:
-        others = [column for column in suspects(draft) if column not in known]
-        # Row numbers are told by their range, which costs far less than counting them.
-        integers = [column for column in others if column.family is Family.INTEGER]
-        rows, spans = pairs_by_column(runner, partial(probes.ranges, source), integers)
-        others = [c for c in others if c not in spans or spans[c][1] - spans[c][0] + 1 != rows]
-        count = partial(probes.levels, source, engine=runner.engine)
-        for column, (values, levels) in {
-            **pairs_by_column(runner, count, others)[1],
-            **known,
-        }.items():
-            if _repeats(runner, source, column, values, levels):
-                yield Doubt(
-                    f"Column {column.name!r} repeats like a key, with {values / levels:.3g} rows "
-                    "for each value. If those rows are of one person or thing, name it as the "
-                    "`key`; otherwise a holdout or a fold tests on rows like those it trained on."
-                )
-                return
+    if draft.spec.key:
+        return []
+    source, others = draft.source, [column for column in suspects(draft) if column not in known]
+    # Row numbers are told by their range, which costs far less than counting them.
+    rows, spans = await find_ranges(source, [c for c in others if c.family is Family.INTEGER])
+    others = [c for c in others if c not in spans or spans[c][1] - spans[c][0] + 1 != rows]
+    _, found = await count_levels(source, others, engine)
+    for column, (values, levels) in {**found, **known}.items():
+        if await _repeats(source, column, values, levels):
+            note = Doubt(
+                f"Column {column.name!r} repeats like a key, with {values / levels:.3g} rows "
+                "for each value. If those rows are of one person or thing, name it as the "
+                "`key`; otherwise a holdout or a fold tests on rows like those it trained on."
+            )
+            return [note]
+    return []
 
 
-def _repeats(runner: Runner, source: Source, column: Column, values: int, levels: int) -> bool:
+async def _repeats(source: Source, column: Column, values: int, levels: int) -> bool:
     is_named = is_named_like_a_key(column)
     if levels < (_NAMED_KEYS if is_named else _UNNAMED_KEYS):
         return False
     return _FEWEST_ROWS <= values / levels <= _MOST_ROWS and (
-        is_named or _is_numbering(runner, source, column, levels)
+        is_named or await _is_numbering(source, column, levels)
     )
 
 
-def _is_numbering(runner: Runner, source: Source, column: Column, levels: int) -> bool:
+async def _is_numbering(source: Source, column: Column, levels: int) -> bool:
     """Whole numbers with wide gaps between them are amounts."""
     if column.family is Family.TEXT:
         return True
-    _, least, greatest = runner.fetch(probes.ranges(source, [column]))[0]
-    return bool(greatest - least < 2 * levels)
+    least, greatest = (await find_ranges(source, [column]))[1][column]
+    return greatest - least < 2 * levels

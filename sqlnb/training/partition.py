@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 from sqlglot import exp
 
 from sqlnb.counting.rows import Stratum
-from sqlnb.drivers import Runner, Workspace
+from sqlnb.drivers import Runner, Workspace, fetch
 from sqlnb.features.values import Value
 from sqlnb.limits import MAX_CLASSES, MAX_FOLDS
 from sqlnb.syntax import Column, Source, Sql, Stages, Template
@@ -41,7 +41,8 @@ _CLASS_ROWS = Template("""
     SELECT src.sqlnb_label, :counts FROM :dealt AS src GROUP BY src.sqlnb_label LIMIT :most
 """)
 _GROUPS = Template("SELECT DISTINCT src.sqlnb_group FROM :dealt AS src LIMIT :most")
-_TIME, _GROUP = ref("src", "sqlnb_time"), ref("src", "sqlnb_group")
+_OWN_COLUMNS = ("sqlnb_time", "sqlnb_group")  # which tell a fold's rows
+_TIME, _GROUP = (ref("src", name) for name in _OWN_COLUMNS)
 BY_GROUP = Stratum(_GROUP)
 
 
@@ -56,6 +57,7 @@ class FoldSizes:
 @dataclass(frozen=True)
 class Partition:
     rows: Source
+    names: Sequence[str]  # of all the columns that they really have
     related: RelatedSchema | None
 
     def trial(self, training: Training, fold: Fold | None) -> Training:
@@ -69,11 +71,11 @@ class Partition:
     def test_rows(self, fold: Fold) -> Source:
         return self._where(fold.tests(_TIME, _GROUP))
 
-    def sizes(self, runner: Runner, folds: Sequence[Fold]) -> list[FoldSizes]:
+    async def sizes(self, folds: Sequence[Fold]) -> list[FoldSizes]:
         sides = [side(_TIME, _GROUP) for fold in folds for side in (fold.trains, fold.tests)]
         counts = [exp.Count(this=case([(side, integer(1))])) for side in sides]
         query = _CLASS_ROWS(counts=counts, dealt=self.rows.relation, most=integer(MAX_CLASSES + 1))
-        found = sorted(runner.fetch(query))
+        found = sorted(await fetch(query))
         by_side = [{row[0]: row[i] for row in found if row[i]} for i in range(1, len(sides) + 1)]
         return list(map(FoldSizes, by_side[::2], by_side[1::2]))
 
@@ -130,6 +132,5 @@ def partition(
         wanted=wanted,
     )
     query = stages.finish(_GROUPED(group_=group, ranked=stages.add("ranked", ranked)))
-    return Partition(
-        replace(source, relation=workspace.save(query), rereadable=True), draft.related
-    )
+    rows = replace(source, relation=workspace.save(query), rereadable=True, derived={})
+    return Partition(rows, [*(c.name for c in draft.columns), *_OWN_COLUMNS], draft.related)

@@ -82,6 +82,7 @@ def describe(
         None,
         options,
         notes=tuple(live.notes()),
+        timing=live.survey.timing,
         question=question,
         is_judged=True,
         unseen_by=partial(_unseen_rows, live),
@@ -90,8 +91,8 @@ def describe(
     if entities is None or not options.fixed:
         return training
     # In the question's rows, a name that is one key's alone repeats as a level does.
-    identifiers = survey(runner, replace(training.draft(), source=entities)).identifiers
-    return replace(training, unusable={**training.unusable, **identifiers})
+    seen = runner.run(survey(replace(training.draft(), source=entities), runner.engine))
+    return replace(training, unusable={**training.unusable, **seen.identifiers})
 
 
 def on_its_rows(

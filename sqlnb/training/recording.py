@@ -1,27 +1,17 @@
 """The record that is stored with a model: its rows' times, and how it did on unseen rows."""
 
-from sqlglot import exp
-
 from sqlnb.evaluation.result import Evaluation
 from sqlnb.models.record import Figures, TrainingRecord
 from sqlnb.spans import written_time
-from sqlnb.syntax.trees import select
-from sqlnb.training.request import Training
 from sqlnb.training.statistics import Counted
 
 _TOP = 0.1  # of the rows
 _DECIMALS = 6  # on which engines agree
 
 
-def training_record(
-    counted: Counted, unseen: Figures | None, training: Training
-) -> TrainingRecord | None:
-    split, runner, times = counted.split, training.runner, []
-    if split.time:
-        ends = [end(this=split.times(runner.engine)) for end in (exp.Min, exp.Max)]
-        [found] = runner.fetch(select(ends, counted.draft.source.relation, "src"))
-        is_number = split.time.family.is_numeric
-        times = [str(written_time(float(x), is_number)) for x in found if x is not None]
+def training_record(counted: Counted, unseen: Figures | None) -> TrainingRecord | None:
+    time = counted.split.time
+    times = [str(written_time(x, time.family.is_numeric)) for x in counted.split.ends if time]
     return TrainingRecord(counted.classes, times, unseen) if times or unseen else None
 
 

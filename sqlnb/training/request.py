@@ -10,6 +10,7 @@ from sqlnb.models import StoredModel
 from sqlnb.models.question import StoredQuestion
 from sqlnb.sources import Expected
 from sqlnb.sources.references import Table
+from sqlnb.sources.timing import Timing
 from sqlnb.syntax import Engine, Source, TableName
 from sqlnb.training.columns import Draft, draft_model
 from sqlnb.training.options import Options
@@ -42,6 +43,7 @@ class Training:
     key_features: Sequence[str] = ()
     unusable: Mapping[str, str] = field(default_factory=dict)  # columns of the source, and why
     related: "RelatedSchema | None" = None  # if the tables have been looked at already
+    timing: Timing | None = None  # of one of them, if it is known already
     question: StoredQuestion | None = None  # for the model to remember
     # If the source can tell: its rows that an earlier model never saw, or None if it cannot say.
     unseen_by: Callable[[StoredModel], Source | None] | None = None

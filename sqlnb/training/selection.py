@@ -12,9 +12,9 @@ from sqlnb.training.request import Training
 from sqlnb.training.survey import SAMPLE_ROWS, survey
 
 
-def select_columns(draft: Draft, training: Training) -> Draft:
+async def select_columns(draft: Draft, training: Training) -> Draft:
     """Without identifiers, and with a note of any column that looks like a key or a code."""
-    spec, seen = draft.spec, survey(training.runner, draft)
+    spec, seen = draft.spec, await survey(draft, training.runner.engine)
     classes = seen.levels[spec.target.name]
     refuse_many_classes(spec.target, classes)
     if not spec.weight:  # which may take a class away
@@ -25,7 +25,9 @@ def select_columns(draft: Draft, training: Training) -> Draft:
             "amounts. Name a column in `categorical` if it is a code, or `gaussian` if not."
         )
     if not training.is_trial:
-        draft = draft.noting(*keys.warnings(training, draft, seen.counted))
+        draft = draft.noting(
+            *await keys.unnamed_key_notes(draft, training.runner.engine, seen.counted)
+        )
     levels = seen.levels if seen.sample_rows >= SAMPLE_ROWS else None
     return replace(draft.without(seen.identifiers), sampled_levels=levels)
 

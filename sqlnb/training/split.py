@@ -9,12 +9,13 @@ from math import e, inf, sqrt, ulp
 from sqlglot import exp
 
 from sqlnb.derived.times import UTC, as_number
-from sqlnb.drivers import Runner
+from sqlnb.drivers import at_once, fetch
+from sqlnb.errors import counted
 from sqlnb.features import Value
 from sqlnb.limits import MAX_CLASSES
 from sqlnb.spans import Span
 from sqlnb.syntax import Column, Engine, Source, Sql, Stages, Template
-from sqlnb.syntax.trees import aliased, all_of, double, equal, integer, select
+from sqlnb.syntax.trees import aliased, all_of, double, equal, integer, select, source_ref
 from sqlnb.training.columns import Draft
 from sqlnb.training.request import Training
 
@@ -69,6 +70,7 @@ _AGREEMENT = Template("""
     WHERE p.places > 1 GROUP BY p.label LIMIT :most
 """)
 _SHARE_OF_ROWS = Template("SELECT AVG(CASE WHEN :wanted THEN 1e0 ELSE 0e0 END) FROM :source AS src")
+_EXTENT = Template("SELECT MIN(:time_), MAX(:time_), COUNT(*) - COUNT(:column) FROM :rows AS src")
 _BESIDE = Template(":a || :b || '|' || :length")
 _FROM, _BEFORE = Template(":time_ >= :limit_"), Template(":time_ < :limit_")
 
@@ -108,6 +110,15 @@ class Split:
     horizon: Span | None = None
     persistence: float = 0  # Cohen's kappa of a key's consecutive labels, if it is clear
     gap: float = inf  # the usual time between those
+    ends: Sequence[float] = ()  # the source's first and last time
+    undated_rows: int = 0
+
+    @property
+    def undated_notes(self) -> list[str]:
+        if not (self.time and self.undated_rows):
+            return []
+        rows = counted(self.undated_rows, "row")
+        return [f"Splits by time pass over {rows} with no {self.time.name!r}."]
 
     @property
     def tests_other_keys(self) -> bool:
@@ -138,36 +149,37 @@ class Split:
             )
         return joined
 
-    def holdout(self, runner: Runner, source: Source, share: float) -> Fold | None:
+    async def holdout(self, engine: Engine, source: Source, share: float) -> Fold | None:
         """By groups, group 1 tests. None if all rows have the same time."""
         if self.time is None:
             return Fold(group=1)
-        stages = Stages(runner.engine)
+        stages = Stages(engine)
         places, is_latest = self._places(stages, source), _IS_LATEST(share=double(share))
-        return next(iter(self._forward([*_periods(runner, stages, places, is_latest)][1:])), None)
+        starts = list(await _periods(stages, places, is_latest))
+        return next(iter(self._forward(starts[1:])), None)
 
-    def for_fitting(self, runner: Runner, source: Source, share: float) -> Fold:
+    async def for_fitting(self, engine: Engine, source: Source, share: float) -> Fold:
         """A holdout by which a fit tunes itself. It is by key if time leaves too little."""
-        if self.tests_other_keys or (fold := self.holdout(runner, source, share)) is None:
+        if self.tests_other_keys or (fold := await self.holdout(engine, source, share)) is None:
             return Fold(group=1)
         if fold.trains_before < fold.tests_from:
-            trains = fold.trains(self.times(runner.engine), integer(0))
-            [(trained,)] = runner.fetch(_SHARE_OF_ROWS(wanted=trains, source=source.relation))
+            trains = fold.trains(self.times(engine), integer(0))
+            [(trained,)] = await fetch(_SHARE_OF_ROWS(wanted=trains, source=source.relation))
             if trained < _LEAST_FITTED_SHARE:
                 return Fold(group=1)
         return fold
 
-    def folds(self, runner: Runner, source: Source, count: int) -> list[Fold]:
+    async def folds(self, engine: Engine, source: Source, count: int) -> list[Fold]:
         """Fewer than `count`, if there are too few times."""
         if self.time is None:
             return [Fold(group) for group in range(count)]
-        return self._forward([*self._even_periods(runner, source, count + 1)][1:])
+        return self._forward([*await self._even_periods(engine, source, count + 1)][1:])
 
-    def walk_forward(self, runner: Runner, source: Source, count: int) -> list[Fold]:
+    async def walk_forward(self, engine: Engine, source: Source, count: int) -> list[Fold]:
         """As `folds` by time, but the first waits until it has as many finished rows to train on
         as each has to test, however long the horizon is.
         """
-        periods = self._even_periods(runner, source, _FINE_PERIODS)
+        periods = await self._even_periods(engine, source, _FINE_PERIODS)
         starts, before = list(periods), [0, *accumulate(periods.values())]
         finished = [before[bisect_left(starts, self.testing_from(t).trains_before)] for t in starts]
         testable = [i for i, rows in enumerate(finished) if rows]
@@ -198,10 +210,10 @@ class Split:
             for i, (fold, end) in enumerate(zip(folds, ends, strict=False))
         ]
 
-    def _even_periods(self, runner: Runner, source: Source, count: int) -> dict[float, int]:
-        stages = Stages(runner.engine)
+    async def _even_periods(self, engine: Engine, source: Source, count: int) -> dict[float, int]:
+        stages = Stages(engine)
         shares = _SHARES(places=self._places(stages, source), periods=integer(count))
-        return _periods(runner, stages, stages.add("shares", shares), _PERIOD())
+        return await _periods(stages, stages.add("shares", shares), _PERIOD())
 
     def _places(self, stages: Stages, source: Source) -> Sql:
         engine = stages.engine
@@ -210,30 +222,39 @@ class Split:
         return stages.add("places", _PLACES(times=times))
 
 
-def _periods(runner: Runner, stages: Stages, times: Sql, period: Sql) -> dict[float, int]:
+async def _periods(stages: Stages, times: Sql, period: Sql) -> dict[float, int]:
     """In order: each one's first time, and its rows."""
-    found = runner.fetch(stages.finish(_STARTS(times=times, period=period)))
+    found = await fetch(stages.finish(_STARTS(times=times, period=period)))
     return dict(sorted((float(first), int(rows)) for first, rows in found))
 
 
-def choose_split(draft: Draft, training: Training) -> Split:
+async def choose_split(draft: Draft, training: Training) -> Split:
     spec, source, engine = draft.spec, draft.source, training.runner.engine
     key, time = source.pick(spec.key), source.column(spec.time) if spec.time else None
     split = Split(spec.target, key, time, training.options.span)
-    if split.horizon and time:
-        split.horizon.require_fits(time.name, time.family.is_numeric)
-    if not key or time is None:
+    if time is None:
         return split
+    if split.horizon:
+        split.horizon.require_fits(time.name, time.family.is_numeric)
+    extent = _EXTENT(time_=split.times(engine), column=source_ref(time.name), rows=source.relation)
+    split, [(*ends, undated)] = await at_once(
+        _with_persistence(split, source, engine), fetch(extent)
+    )
+    return replace(split, ends=[float(x) for x in ends if x is not None], undated_rows=undated)
 
+
+async def _with_persistence(split: Split, source: Source, engine: Engine) -> Split:
+    if not split.key:
+        return split
     values = {
         "k": split.keys(engine),
         "t": split.times(engine),
-        "label": Value.of(spec.target, engine).level(),
+        "label": Value.of(split.label, engine).level(),
     }
     query = _AGREEMENT(
         rows=select(aliased(values), source.relation, "src"), most=integer(MAX_CLASSES)
     )
-    by_class = [[float(x) for x in row] for row in training.runner.fetch(query)]
+    by_class = [[float(x) for x in row] for row in await fetch(query)]
     if len(by_class) < 2:
         return split
     pairs, _, agreeing, repeating_keys, log_gaps = map(sum, zip(*by_class, strict=True))

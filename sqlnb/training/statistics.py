@@ -9,11 +9,12 @@ from sqlnb.counting import totals
 from sqlnb.counting.pooling import pool
 from sqlnb.counting.rows import Stratum, TrainingRows
 from sqlnb.counting.statistics import statistics, together
-from sqlnb.drivers import Runner, Workspace
+from sqlnb.drivers import Workspace, at_once, fetch, only_if
 from sqlnb.limits import MAX_CLASSES
 from sqlnb.models import Spec
 from sqlnb.models.labels import in_order
 from sqlnb.syntax import Sql
+from sqlnb.syntax.trees import limited
 from sqlnb.training.columns import Draft
 from sqlnb.training.request import Training
 from sqlnb.training.selection import refuse_many_classes
@@ -69,7 +70,7 @@ class Counted:
         return self.totals.classes
 
 
-def count_statistics(
+async def count_statistics(
     draft: Draft, split: Split, training: Training, workspace: Workspace, stratum: Stratum | None
 ) -> Counted:
     runner, saved = training.runner, []
@@ -81,20 +82,23 @@ def count_statistics(
     counts, by_stratum = runner.engine.gathered(query=together(saved)), None
     if stratum:
         counts, by_stratum = workspace.save(pool(counts)), counts
-    return Counted(draft, split, rows, counts, by_stratum, summarise(runner, draft.spec, counts))
+    return Counted(draft, split, rows, counts, by_stratum, await summarise(draft.spec, counts))
 
 
-def summarise(runner: Runner, spec: Spec, counts: Sql) -> Summary:
-    classes = runner.fetch(totals.classes(counts, MAX_CLASSES + 2))
+async def summarise(spec: Spec, counts: Sql) -> Summary:
+    classes, of_curves, of_levels = await at_once(
+        fetch(totals.classes(counts, MAX_CLASSES + 2)),
+        only_if(
+            spec.curves, fetch(limited(totals.moments(counts), len(spec.curves) * MAX_CLASSES))
+        ),
+        only_if(spec.lookups or spec.bags, fetch(totals.levels(counts))),
+    )
     weights = {label: n for label, _, n in classes if label is not None}
     refuse_many_classes(spec.target, len(weights))
-    moments, levels = defaultdict(list), {}
-    if spec.curves:
-        for feature, label, n, mean, m2 in runner.fetch(totals.moments(counts)):
-            moments[feature].append(ClassMoments(label, n, mean or 0, m2 or 0))
-    if spec.lookups or spec.bags:
-        for feature, *numbers in runner.fetch(totals.levels(counts)):
-            levels[feature] = LevelTotals(*map(float, numbers))
+    moments = defaultdict(list)
+    for feature, label, n, mean, m2 in of_curves or ():
+        moments[feature].append(ClassMoments(label, n, mean or 0, m2 or 0))
+    levels = {feature: LevelTotals(*map(float, numbers)) for feature, *numbers in of_levels or ()}
     return Summary(
         classes={label: weights[label] for label in in_order(list(weights), spec.target.family)},
         labelled_rows=sum(rows for label, rows, _ in classes if label is not None),

@@ -107,7 +107,7 @@ def reestimate(
     counts = workspace.save(
         as_first_spelt(pooling.known_words(pooled, model, frozen), model, runner.engine)
     )
-    found = summarise(runner, spec, counts)
+    found = runner.run(summarise(spec, counts))
     classes = sorted(found.classes)
     if len(classes) < 2:
         raise SqlnbError(

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple, Self
 
 from sqlglot import exp
 
-from sqlnb.drivers import Runner, Workspace
+from sqlnb.drivers import Runner, Workspace, all_at_once, at_once, fetch
 from sqlnb.errors import SqlnbError, counted
 from sqlnb.evaluation.best_rule import SingleRule, best_on_lists, list_share, single_rules
 from sqlnb.evaluation.outcomes import TENTH, Outcomes
@@ -23,21 +23,21 @@ from sqlnb.scoring.ranks import ListOrder, sortable
 from sqlnb.sources.identity import files_read, require_unread
 from sqlnb.sources.matching import reader_for
 from sqlnb.storage import store
-from sqlnb.syntax import Source, Sql, Stages, Template
+from sqlnb.syntax import Engine, Source, Sql, Stages, Template
 from sqlnb.syntax.trees import select, union_all
-from sqlnb.training.fitting import Fitted
-from sqlnb.training.holdout import require_training_rows, split_notes
-from sqlnb.training.keys import warnings
+from sqlnb.training.fitting import fit_weights
+from sqlnb.training.holdout import require_training_rows
 from sqlnb.training.partition import Partition, partition
-from sqlnb.training.pipeline import build_model
-from sqlnb.training.progress import Progress, within
+from sqlnb.training.pipeline import Trial, prepare_folds
+from sqlnb.training.progress import Progress
 from sqlnb.training.reading import read_source
 from sqlnb.training.request import Training
 from sqlnb.training.requesting import describe_training
-from sqlnb.training.split import Fold, Split, choose_split
+from sqlnb.training.split import Fold, Split
+from sqlnb.training.statistics import Counted
 from sqlnb.validation.backtest_result import Backtest, Stretch
 from sqlnb.validation.baseline import compare_classes
-from sqlnb.validation.folds import check_folds, class_sizes, notes_of_all
+from sqlnb.validation.folds import check_folds, class_sizes, look_at_source, notes_of_all
 
 _LEAST_LIST = 3  # times with fewer rows than this on average are too small to rank within
 _TIMES = Template("""
@@ -72,15 +72,15 @@ def backtest(
     with runner.workspace(training.table) as workspace:
         walk = _Walk.plan(training, workspace, lists, int(folds))
         stretches, compared, notes = list[Stretch](), list[Sql](), list[Sequence[str]]()
-        for number, fold in enumerate(walk.folds):
-            step, kept = within(progress, "Fold", number, folds), len(workspace.tables)
-            fitted = walk.train(fold, step)
-            step("Testing", 0, 1)
+        folded = prepare_folds(training, walk.rows, list(walk.folds), workspace)
+        for trial, times in zip(folded, walk.folds.values(), strict=True):
+            fitted = fit_weights(trial.counted, trial.training, workspace)
+            trial.training.progress("Testing", 0, 1)
             model = store.read_from(runner, training.table, workspace.save(fitted.unsaved.rows()))
-            if number == len(walk.folds) - 1:
-                findings = gather(runner, model, walk.rows.test_rows(fold), walk.options)
-            stretch, rows = walk.test(fold, model, fitted)
-            workspace.drop(*workspace.tables[kept:-1])  # the last holds the compared rows
+            model = store.with_weights(runner, model)
+            if len(stretches) == len(walk.folds) - 1:
+                findings = gather(runner, model, trial.test_rows, walk.options)
+            stretch, rows = walk.test(trial, model, *times)
             stretches.append(stretch)
             compared.append(rows)
             notes.append(list(fitted.notes))
@@ -101,7 +101,7 @@ class _Walk:
     options: EvaluationOptions
     split: Split
     rows: Partition
-    folds: Mapping[Fold, _Times]  # in order, each with the times that it tests
+    folds: Mapping[Fold, tuple[_Times, _Times]]  # in order, with the times that train and test
     classes: Sequence[str]
     is_pooled: bool  # whether each fold is one list, as its times are too fine for a list at each
     notes: Sequence[str]
@@ -114,16 +114,16 @@ class _Walk:
         more = list(filter(None, [lists.within_column(source, source.column(training.target))]))
         draft = read_source(training, workspace, more)
         draft = replace(draft, columns=tuple(dict.fromkeys([*draft.columns, *more])))
-        split = choose_split(draft, training)
+        split, of_source = look_at_source(draft, training)
         rows = partition(runner, workspace, draft, split, count)
-        lists.require_fits(len(sizes := class_sizes(runner, rows, split)))
-        folds = {
-            fold: _times(runner, rows.test_rows(fold), split)
-            for fold in _folds(runner, rows, split, count)
-        }
-        is_pooled = _are_too_fine(list(folds.values()))
+        walking = split.walk_forward(runner.engine, rows.rows, count)
+        sizes, found = runner.run(at_once(class_sizes(rows, split), walking))
+        lists.require_fits(len(sizes))
+        _require_enough(found, split, count)
+        folds = runner.run(_with_times(found, rows, split, runner.engine))
+        is_pooled = _are_too_fine([tested for _, tested in folds.values()])
 
-        notes = [*training.notes, *draft.notes, *warnings(training, draft, {}), *split_notes(split)]
+        notes = [*training.notes, *draft.notes, *of_source]
         positive = training.options.positive
         if len(sizes) == 2 and positive is None:
             positive = class_to_list(sizes)
@@ -138,26 +138,21 @@ class _Walk:
         options = replace(lists, positive=positive, weight=training.options.weight)
         return cls(training, workspace, options, split, rows, folds, list(sizes), is_pooled, notes)
 
-    def train(self, fold: Fold, progress: Progress) -> Fitted:
-        trial = self.rows.trial(self.training, fold)
-        return build_model(replace(trial, progress=progress), self.workspace)
-
-    def test(self, fold: Fold, model: StoredModel, fitted: Fitted) -> tuple[Stretch, Sql]:
-        """With a query of its compared rows, whose table is the last that this saves."""
-        runner, rows = self.training.runner, self.rows.test_rows(fold)
-        model = store.with_weights(runner, model)
+    def test(
+        self, trial: Trial, model: StoredModel, trained: _Times, tested: _Times
+    ) -> tuple[Stretch, Sql]:
+        """With a query of its compared rows."""
+        runner, rows = self.training.runner, trial.test_rows
         judged = self._predictions(model, rows, reader_for(model, rows, runner))
-        trained = _times(runner, self.rows.training_rows(fold), self.split)
-        tested = self.folds[fold]
         if len(self.classes) > 2:
             periods, compared = compare_classes(
                 runner, self.workspace, judged, self.rows.rows, self.split, self.classes
             )
         else:
-            rule = self._best_rule(fold, model, fitted, trained, tested)
+            rule = self._best_rule(trial.counted, model, trained, tested)
             stages = Stages(runner.engine)
             query = compared_lists(stages, self._lists(judged, self.options.budget), rule)
-            table = self.workspace.save(stages.finish(query))
+            table = self.workspace.save(stages.finish(query), is_lasting=True)
             periods = periods_of_lists(runner, Stages(runner.engine), table, rule)
             compared = select([exp.Star()], table, "s")
         if self.is_pooled:
@@ -165,10 +160,10 @@ class _Walk:
         return Stretch(trained.last, periods), compared
 
     def _best_rule(
-        self, fold: Fold, model: StoredModel, fitted: Fitted, trained: _Times, tested: _Times
+        self, found: Counted, model: StoredModel, trained: _Times, tested: _Times
     ) -> SingleRule | None:
         """Chosen on lists of the training rows that are like the tested ones."""
-        runner, rows = self.training.runner, self.rows.training_rows(fold)
+        runner, rows, row = self.training.runner, found.draft.source, found.rows.reader
         budget, lists = self.options.budget, 1 if self.is_pooled else tested.distinct
         within = self.options.within_column(rows, model.spec.target)
         share = list_share(None if within else budget, tested.rows, lists)
@@ -178,9 +173,6 @@ class _Walk:
             return next(iter(rules), None)
         if budget and self.is_pooled and not within:
             budget = max(round(share * trained.rows), 1)
-        row = fitted.counted.rows.reader  # which has the derived values already
-        if within and within not in fitted.counted.draft.columns:
-            row = reader_for(model, rows, runner)
         outcomes = self._lists(self._predictions(model, rows, row), budget)
         return best_on_lists(runner, rules, outcomes, row)
 
@@ -194,8 +186,8 @@ class _Walk:
         return Outcomes(judged, [judged.model.positive(self.options.positive)], budget or TENTH)
 
 
-def _folds(runner: Runner, dealt: Partition, split: Split, count: int) -> list[Fold]:
-    if len(folds := split.walk_forward(runner, dealt.rows, count)) < count:
+def _require_enough(folds: Sequence[Fold], split: Split, count: int) -> None:
+    if len(folds) < count:
         waiting = f", once {split.horizon} have passed for the first labels" * bool(split.horizon)
         way_out = "ask for fewer `folds`" if folds else "give a longer history"
         way_out += ", or for a question a shorter `every`"
@@ -203,16 +195,27 @@ def _folds(runner: Runner, dealt: Partition, split: Split, count: int) -> list[F
             f"There is too little history for {counted(count, 'fold')}: "
             f"{counted(len(folds), 'time')} can be tested{waiting}; {way_out}."
         )
-    for number, sizes in enumerate(dealt.sizes(runner, folds), 1):
+
+
+async def _with_times(
+    folds: Sequence[Fold], dealt: Partition, split: Split, engine: Engine
+) -> dict[Fold, tuple[_Times, _Times]]:
+    """Refuses a fold that has too few rows."""
+    every, trained, tested = await at_once(
+        dealt.sizes(folds),
+        all_at_once(_times(dealt.training_rows(fold), split, engine) for fold in folds),
+        all_at_once(_times(dealt.test_rows(fold), split, engine) for fold in folds),
+    )
+    for number, sizes in enumerate(every, 1):
         require_training_rows(sizes, split, f"Fold {number}", "use fewer `folds`")
         if not sizes.tested:
             raise SqlnbError(f"Fold {number} would have no rows to test; use fewer `folds`.")
-    return folds
+    return dict(zip(folds, zip(trained, tested, strict=True), strict=True))
 
 
-def _times(runner: Runner, rows: Source, split: Split) -> _Times:
+async def _times(rows: Source, split: Split, engine: Engine) -> _Times:
     assert split.time is not None
-    [found] = runner.fetch(_TIMES(time_=sortable(split.time, runner.engine), rows=rows.relation))
+    [found] = await fetch(_TIMES(time_=sortable(split.time, engine), rows=rows.relation))
     return _Times(*found)
 
 

@@ -89,7 +89,7 @@ def compare_classes(
         query = _GUESSED(columns=aliased(values), rows=rows, guesses=guesses, same=same)
     else:
         query = select(aliased(values), rows, "s")
-    table = workspace.save(stages.finish(query))
+    table = workspace.save(stages.finish(query), is_lasting=True)
 
     found = by_period(
         runner, Stages(engine), table, {name: mean_of(name) for name in ("listed", *rules)}

@@ -10,18 +10,16 @@ from sqlnb.errors import SqlnbError, check_amount, check_whole, counted
 from sqlnb.evaluation.result import Evaluation
 from sqlnb.limits import MAX_FOLDS
 from sqlnb.models.methods import method_of
-from sqlnb.training import keys
 from sqlnb.training.fitting import fit_weights
-from sqlnb.training.holdout import judge, require_training_rows, split_notes
+from sqlnb.training.holdout import judge, require_training_rows
 from sqlnb.training.partition import BY_GROUP, Partition, partition
-from sqlnb.training.pipeline import prepare_statistics
+from sqlnb.training.pipeline import Trial, prepare_folds, prepare_statistics
 from sqlnb.training.progress import Progress
 from sqlnb.training.reading import read_source
 from sqlnb.training.request import Training
 from sqlnb.training.requesting import describe_training
-from sqlnb.training.split import Fold, Split, choose_split
-from sqlnb.training.statistics import Counted
-from sqlnb.validation.folds import check_folds, class_sizes, notes_of_all
+from sqlnb.training.split import Fold, Split
+from sqlnb.validation.folds import check_folds, class_sizes, look_at_source, notes_of_all
 from sqlnb.validation.result import CrossValidation, combine
 
 
@@ -55,26 +53,23 @@ def cross_validate(
     notes: list[Sequence[str]] = []
     with runner.workspace(training.table) as workspace:
         draft = read_source(training, workspace, [by_column] if by_column else [])
-        split = choose_split(draft, training)
-        key_notes = [*training.notes, *keys.warnings(training, draft, {}), *split_notes(split)]
+        split, of_source = look_at_source(draft, training)
         progress("Dealing the folds", 0, 1)
         dealt = partition(runner, workspace, draft, split, by_column or int(folds), seed)
         rounds = _folds(runner, dealt, split, None if by_column else folds)
-        each_fold = zip(rounds, _statistics(training, workspace, dealt, rounds), strict=True)
-        for done, (tested, found) in enumerate(each_fold):
+        for done, (trial, found, held) in enumerate(_trials(training, workspace, dealt, rounds)):
             progress(f"Fold {done + 1} of {len(rounds)}", done, len(rounds))
             for each in alphas:
                 smoothed = replace(found.draft, spec=replace(found.spec, alpha=float(each)))
-                fitted = fit_weights(replace(found, draft=smoothed), training, workspace)
-                held = dealt.test_rows(tested)
+                fitted = fit_weights(replace(found, draft=smoothed), trial, workspace)
                 results[each].append(judge(fitted.unsaved, held, training, workspace))
             notes.append(fitted.notes)
-    return combine(results, notes_of_all(key_notes, notes))
+    return combine(results, notes_of_all([*training.notes, *of_source], notes))
 
 
 def _folds(runner: Runner, dealt: Partition, split: Split, wanted: int | None) -> list[Fold]:
     """So many, or for None one for each group that a column gives."""
-    classes = class_sizes(runner, dealt, split)
+    classes = runner.run(class_sizes(dealt, split))
     count = wanted or dealt.group_count(runner)
     if not 2 <= count <= MAX_FOLDS:
         raise SqlnbError(f"The `fold` column must have from 2 to {MAX_FOLDS} different values.")
@@ -84,8 +79,8 @@ def _folds(runner: Runner, dealt: Partition, split: Split, wanted: int | None) -
             f"Class {label!r} has only {counted(fewest, 'row')}, too few for {count} `folds`; use "
             "fewer, or leave that class out."
         )
-    folds = split.folds(runner, dealt.rows, count)
-    sizes = dealt.sizes(runner, folds) if folds else []
+    folds = runner.run(split.folds(runner.engine, dealt.rows, count))
+    sizes = runner.run(dealt.sizes(folds)) if folds else []
     if (found := sum(bool(each.tested) for each in sizes)) < count:
         column = split.time or next(iter(split.key), split.label)
         raise SqlnbError(
@@ -97,19 +92,18 @@ def _folds(runner: Runner, dealt: Partition, split: Split, wanted: int | None) -
     return folds
 
 
-def _statistics(
+def _trials(
     training: Training, workspace: Workspace, dealt: Partition, folds: Sequence[Fold]
-) -> Iterator[Counted]:
+) -> Iterator[Trial]:
     """Where nothing is learned from labels but counts, one scan serves every fold."""
     draft = training.draft()
     learns_more = draft.derives or None in draft.to_cut.values()
     if learns_more or draft.spec.time or not method_of(draft.spec).pools:
-        for fold in folds:
-            yield prepare_statistics(dealt.trial(training, fold), workspace)
+        yield from prepare_folds(training, dealt, folds, workspace)
         return
-    found = prepare_statistics(dealt.trial(training, None), workspace, BY_GROUP)
+    found = prepare_statistics(trial := dealt.trial(training, None), workspace, BY_GROUP)
     assert found.by_stratum is not None
     for fold in folds:
         others = [group for group in range(len(folds)) if group != fold.group]
         pooled = pool(BY_GROUP.only(found.by_stratum, others))
-        yield replace(found, statistics=workspace.save(pooled))
+        yield Trial(trial, replace(found, statistics=workspace.save(pooled)), dealt.test_rows(fold))

@@ -4,12 +4,16 @@ import re
 from collections import Counter, defaultdict
 from collections.abc import Sequence
 
-from sqlnb.drivers import Runner
+from sqlnb.drivers import at_once
 from sqlnb.errors import SqlnbError, check_whole, listing, split_doubts
 from sqlnb.limits import MAX_FOLDS
+from sqlnb.training.columns import Draft
+from sqlnb.training.holdout import split_notes
+from sqlnb.training.keys import unnamed_key_notes
 from sqlnb.training.partition import Partition
+from sqlnb.training.request import Training
 from sqlnb.training.selection import refuse_many_classes
-from sqlnb.training.split import Fold, Split
+from sqlnb.training.split import Fold, Split, choose_split
 
 # Quoted text is a user's name, and is passed over.
 _QUOTE_OR_FIGURE = re.compile(r"""((?<!\w)'[^']*'|"[^"]*")|\d[\d,.]*(?: \w+)?""")
@@ -21,9 +25,9 @@ def check_folds(folds: int, least: int) -> None:
         raise SqlnbError(f"`folds` may be at most {MAX_FOLDS}.")
 
 
-def class_sizes(runner: Runner, dealt: Partition, split: Split) -> dict[str, int]:
+async def class_sizes(dealt: Partition, split: Split) -> dict[str, int]:
     """The rows of each class in all folds, if there are classes to tell apart."""
-    [everything] = dealt.sizes(runner, [Fold(group=-1)])
+    [everything] = await dealt.sizes([Fold(group=-1)])
     classes, label = everything.trained, split.label.name
     refuse_many_classes(split.label, len(classes))
     if not classes:
@@ -58,3 +62,10 @@ def _by_wording(notes: Sequence[str]) -> dict[str, list[str]]:
     for note in notes:
         found[_QUOTE_OR_FIGURE.sub(lambda match: match[1] or "", note)].append(note)
     return found
+
+
+def look_at_source(draft: Draft, training: Training) -> tuple[Split, list[str]]:
+    """How its rows may be split, and the notes that hold for every fold."""
+    of_keys = unnamed_key_notes(draft, training.runner.engine, {})
+    split, notes = training.runner.run(at_once(choose_split(draft, training), of_keys))
+    return split, [*split.undated_notes, *notes, *split_notes(split)]

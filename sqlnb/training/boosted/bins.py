@@ -6,7 +6,7 @@ from dataclasses import replace
 import numpy as np
 
 from sqlnb.counting.rows import TrainingRows
-from sqlnb.drivers import Runner
+from sqlnb.drivers import at_once
 from sqlnb.errors import counted
 from sqlnb.features import Feature, Lookup
 from sqlnb.features.kinds.pair import NULL, NamedSide
@@ -16,8 +16,8 @@ from sqlnb.training.boosted.coding import Axis, Coding
 from sqlnb.training.histograms import Buckets, Histogram, find_histograms, supervised_cuts
 
 
-def histograms_of(
-    runner: Runner, rows: TrainingRows, features: Mapping[int, Feature], buckets: int
+async def histograms_of(
+    rows: TrainingRows, features: Mapping[int, Feature], buckets: int
 ) -> dict[int, Histogram]:
     """By the feature's number. One that has bins already gets a bucket for each that has rows."""
     free, given = {}, {}
@@ -27,10 +27,12 @@ def histograms_of(
             given[f] = {"x": value.finite(), "spot": feature.bins.position(value)}
         else:
             free[f] = {"x": value.finite()}
-    found = find_histograms(runner, rows, free, Buckets.rough(buckets, tuning.HISTOGRAM_RESOLUTION))
+    found, of_given = await at_once(
+        find_histograms(rows, free, Buckets.rough(buckets, tuning.HISTOGRAM_RESOLUTION)),
+        find_histograms(rows, given, Buckets.given()),
+    )
     blurred = {f: x for f, x in free.items() if _is_blurred(found[f], buckets)}
-    found |= find_histograms(runner, rows, blurred, Buckets.rough(buckets, None))
-    return found | find_histograms(runner, rows, given, Buckets.given())
+    return found | await find_histograms(rows, blurred, Buckets.rough(buckets, None)) | of_given
 
 
 def coincidence(found: Histogram) -> float:

@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from sqlnb.counting.rows import TrainingRows
-from sqlnb.drivers import Runner, Workspace
+from sqlnb.drivers import Runner, Workspace, at_once
 from sqlnb.features import Bag, Lookup
 from sqlnb.syntax import Sql, Stages
 from sqlnb.training.arrays import Array, rounded_sums
@@ -48,13 +48,19 @@ def prepare(runner: Runner, workspace: Workspace, found: Counted, progress: Prog
     numbers = {f: feature for f, feature in enumerate(spec.features) if f not in listed}
     unit = repeats.weight_of_a_row(runner, rows)
     levels = count_levels(runner, workspace, rows, found.statistics, listed, budget, unit)
-    histograms = histograms_of(runner, rows, numbers, budget.buckets)
-    compared = [
-        *((coincidence(histograms[f]), x.read(rows.reader).finite()) for f, x in numbers.items()),
-        *((levels.tallies[f].coincidence, _compared(x, rows)) for f, x in listed.items()),
-    ]
-    copies = repeats.copies_of_a_row(runner, rows, compared, totals / totals.sum(), unit)
-    copies = max(copies, found.split.overlap)
+
+    async def look_at_rows() -> tuple[dict[int, Histogram], float]:
+        seen, shares = await histograms_of(rows, numbers, budget.buckets), totals / totals.sum()
+        compared = [
+            *((coincidence(seen[f]), x.read(rows.reader).finite()) for f, x in numbers.items()),
+            *((levels.tallies[f].coincidence, _compared(x, rows)) for f, x in listed.items()),
+        ]
+        return seen, await repeats.copies_of_a_row(rows, compared, shares, unit)
+
+    split = found.split
+    validating = split.for_fitting(runner.engine, found.draft.source, 1 / tuning.VALIDATION_STRIDE)
+    (histograms, copies), fold = runner.run(at_once(look_at_rows(), validating))
+    copies = max(copies, split.overlap)
     every = [
         *code_levels(listed, levels, budget, unit * copies, runner.engine.max_joins),
         *(binned(f, x, histograms[f].in_rows(unit * copies), budget) for f, x in numbers.items()),
@@ -64,12 +70,11 @@ def prepare(runner: Runner, workspace: Workspace, found: Counted, progress: Prog
 
     progress("Coding the rows", 1, 2)
     budget = replace(budget, words_per_row=sum(c.cells_per_row for c in codings if c.is_text))
-    split, roles = found.split, dict[str, Sql]()
+    roles: dict[str, Sql] = {}
     if split.key:
         roles[KEY] = split.keys(runner.engine)
     if split.time:
         roles[TIME] = split.times(runner.engine)
-    fold = split.for_fitting(runner, found.draft.source, 1 / tuning.VALIDATION_STRIDE)
     design = Design(
         found.totals.labelled_rows, float(totals.sum()), unit, copies, list(roles), fold
     )

@@ -69,7 +69,7 @@ class Passes:
         """Those of terms that have been dropped stay, with no weight, to save a statement."""
         if self._cells is None or not self._cells.has(parameters.columns):
             if self._cells is not None:
-                self._workspace.drop(self._cells.table)
+                self._workspace.release(self._cells.table)
             engine = self._runner.engine
             layout = layout_for(engine, self.sample, len(parameters.intercept))
             self._cells = layout(self._workspace, engine, self.sample, parameters.columns)

@@ -9,11 +9,11 @@ from dataclasses import replace
 import numpy as np
 
 from sqlnb.counting.rows import TrainingRows
-from sqlnb.drivers import Runner
+from sqlnb.drivers import Runner, fetch
 from sqlnb.syntax import Sql, Stages, Template
 from sqlnb.syntax.reshape import unpivot
 from sqlnb.syntax.trees import carried, integer, ref
-from sqlnb.training.arrays import Array, fetch_numbers, rounded_sums
+from sqlnb.training.arrays import Array, rounded_sums
 from sqlnb.training.boosted import tuning
 from sqlnb.training.boosted.coding import Coding, class_number
 from sqlnb.training.boosted.sample import Sample
@@ -52,8 +52,7 @@ def weight_of_a_row(runner: Runner, rows: TrainingRows) -> float:
     return float(rounded_sums(weight / max(weight / squares * weight, least_rows)))
 
 
-def copies_of_a_row(
-    runner: Runner,
+async def copies_of_a_row(
     rows: TrainingRows,
     columns: Sequence[tuple[float, Sql]],
     shares: Array,
@@ -77,7 +76,7 @@ def copies_of_a_row(
         rows=rows.select(values),
         values_=[ref("r", name) for name in values],
     )
-    found = fetch_numbers(runner, query, 3)
+    found = np.array(await fetch(query), float)
     groups, weight, mixed = found[np.argsort(found[:, 1] / found[:, 0])].T
     sizes = np.maximum(weight / groups, 1)
     mixed_by_chance = groups @ (1 - (shares ** sizes[:, None]).sum(axis=1))

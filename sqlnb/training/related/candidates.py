@@ -13,24 +13,19 @@ from sqlnb.derived.aggregates import AGGREGATES, Aggregate
 from sqlnb.derived.base import LAST, LOOKED_UP
 from sqlnb.derived.joins import Joins
 from sqlnb.derived.tables import Path, Role
-from sqlnb.drivers import Runner, Workspace
+from sqlnb.drivers import Workspace, all_at_once, at_once, fetch, only_if
 from sqlnb.spans import DAY, Span
-from sqlnb.syntax import Column, Family, Stages, Template
-from sqlnb.syntax.trees import carried, ref, select
+from sqlnb.syntax import Column, Family, Template
+from sqlnb.syntax.trees import ref
 from sqlnb.training.related import tuning
 from sqlnb.training.related.levels import choose_levels
 from sqlnb.training.related.sampling import LabelledSample, SampledTable
 from sqlnb.training.related.schema import RelatedSchema
 from sqlnb.training.related.wide_tables import Series, promising_series
-from sqlnb.training.related.windows import choose_windows, in_days
-from sqlnb.training.request import Training
+from sqlnb.training.related.windows import choose_windows, in_days, median_gap
 from sqlnb.training.survey import MANY_LEVELS
 
-_EXTENT = Template("""
-    SELECT COUNT(*), MAX(a.t - r.t), :counts FROM :rows AS r
-    JOIN (SELECT :keys, MAX(r.t) AS t FROM :source AS r GROUP BY :groups) AS a
-        ON :same AND r.t < a.t
-""")
+_GREATEST_AGE = Template("MAX(a.t - r.t)")
 _ROWS_PER_VISIT = Template("""
     SELECT AVG(1e0 * v.n) FROM (SELECT COUNT(*) AS n FROM :rows AS r GROUP BY :keys, r.t) AS v
 """)
@@ -68,7 +63,6 @@ class _Extent:
 
 @dataclass
 class Candidates:
-    sample: LabelledSample  # with the related rows of its keys saved
     left_out: dict[str, str]
     notes: list[str]
     trees: list[RelatedTree] = field(default_factory=list)
@@ -76,83 +70,99 @@ class Candidates:
     unpromising: set[str] = field(default_factory=set)  # values that are not worth trying
 
 
-def list_candidates(
-    training: Training, workspace: Workspace, schema: RelatedSchema, sample: LabelledSample
+async def list_candidates(
+    workspace: Workspace, schema: RelatedSchema, sample: LabelledSample
 ) -> Candidates:
-    found = Candidates(sample, dict(schema.left_out), list(schema.notes))
-    for done, tree in enumerate(schema.trees):
-        training.progress(f"Looking at {tree.top.name!r}", done, len(schema.trees))
-        lister = _Lister(training.runner, workspace, schema, tree, found)
-        values = {value.name: value for value in lister.values()}
-        found.trees.append(replace(tree, values=tuple(values.values())))
+    found = Candidates(dict(schema.left_out), list(schema.notes))
+    listers = [_Lister(workspace, schema, tree, sample, found) for tree in schema.trees]
+    surveys = await all_at_once(lister.survey() for lister in listers)
+    for lister, surveyed in zip(listers, surveys, strict=True):
+        values = {value.name: value for value in await lister.values(surveyed)}
+        found.trees.append(replace(lister.tree, values=tuple(values.values())))
         found.values |= values
     return found
+
+
+@dataclass(frozen=True)
+class _Surveyed:
+    """A table with many rows."""
+
+    path: Path
+    table: SampledTable
+    fields: Mapping[str, _Field]  # by their names in its rows
+    extent: _Extent
+    gap: float | None  # the usual time between a key's rows
+    has_visits: bool
+    levels: Mapping[str, list[str]]
 
 
 @dataclass
 class _Lister:
     """Lists one tree's values, and adds what else it learns to `found`."""
 
-    runner: Runner
     workspace: Workspace
     schema: RelatedSchema
     tree: RelatedTree
+    sample: LabelledSample
     found: Candidates
     windows: dict[str, Sequence[Span]] = field(default_factory=dict)  # by table
 
-    def values(self) -> Iterator[Derived]:
-        for own in _fields(self.tree, self.schema, None):
-            name = f"{own.table}: {own.title}"
-            yield Derived(name, own.family, LOOKED_UP, own.column.name, table=own.table)
-        for name, path in self.tree.paths.items():
-            if path.owner == path:
-                is_for_labels = name in self.schema.labels_only
-                yield from (x for x in self._values_of(path) if x.column or not is_for_labels)
+    async def survey(self) -> list[_Surveyed]:
+        owners = (path for path in self.tree.paths.values() if path.owner == path)
+        return await all_at_once(map(self._survey, owners))
 
-    def _values_of(self, path: Path) -> list[Derived]:
-        """Of a table with many rows: measure it, choose its levels and windows, and combine."""
-        table, joins = self._save_rows(path), self._joins()
+    async def values(self, surveyed: Sequence[_Surveyed]) -> list[Derived]:
+        values = [
+            Derived(f"{x.table}: {x.title}", x.family, LOOKED_UP, x.column.name, table=x.table)
+            for x in _fields(self.tree, self.schema, None)
+        ]
+        for each in surveyed:
+            is_for_labels = each.path.table.name in self.schema.labels_only
+            values += (x for x in await self._values_of(each) if x.column or not is_for_labels)
+        return values
+
+    async def _survey(self, path: Path) -> _Surveyed:
+        """Measure it, and choose its levels."""
+        joins, name = self.schema.joins(self.tree, self.sample.row), path.table.name
+        table = SampledTable.of(joins, path, joins.rows(path))
         every = _fields(self.tree, self.schema, path)
         fields = {joins.field(each.table, each.column.name): each for each in every}
         texts = [name for name, each in fields.items() if each.family is Family.TEXT]
-        extent = _measure(self.runner, table, texts)
+        is_history = path.table.role is Role.HISTORY
+        extent, gap, has_visits = await at_once(
+            _measure(table, texts),
+            only_if(is_history and name not in self.schema.windows, median_gap(table)),
+            only_if(is_history, _has_visits(table)),
+        )
+        texts, levels = [name for name in texts if not extent.is_free_text(name)], {}
+        if texts:
+            thinned = table.thinned_for(sum(extent.values[name] for name in texts))
+            levels = await choose_levels(thinned, texts, self.sample)
+        return _Surveyed(path, table, fields, extent, gap, bool(has_visits), levels)
+
+    async def _values_of(self, surveyed: _Surveyed) -> list[Derived]:
+        path, extent, fields = surveyed.path, surveyed.extent, dict(surveyed.fields)
         if not extent.rows:
             self._note_no_rows(path)
-        for free in (fields.pop(name) for name in texts if extent.is_free_text(name)):
+        for free in (fields.pop(name) for name in extent.levels if extent.is_free_text(name)):
             self.found.left_out[f"{free.table}: {free.column.name}"] = MANY_LEVELS
 
-        levels = self._levels(table, extent, [name for name in texts if name in fields])
-        windows = self.windows[path.table.name] = self._windows(path, table, extent)
+        windows = self.windows[path.table.name] = self._windows(surveyed)
         few = (name for name in fields if extent.levels.get(name, 0) <= tuning.MAX_LAST_LEVELS)
         recipe = _Recipe(
             path,
             unit="days" if self.tree.unit == DAY else str(path.clock and path.clock.time),
-            levels={each: levels.get(name, []) for name, each in fields.items()},
+            levels={each: surveyed.levels.get(name, []) for name, each in fields.items()},
             has_last=[fields[name] for name in few],
-            has_visits=path.table.role is Role.HISTORY and _has_visits(self.runner, table),
+            has_visits=surveyed.has_visits,
         )
-        values = list(recipe.values(windows))
+        values, joins = list(recipe.values(windows)), self.schema.joins(self.tree, self.sample.row)
         if len(fields) > tuning.WIDE_COLUMNS and (summed := _series(values, joins)):
             series = list(dict.fromkeys(summed.values()))
-            thinned = table.thinned_for(extent.rows * len(series))
-            kept = promising_series(
-                self.runner, self.workspace, self.found.sample, thinned, series, windows
-            )
+            thinned = surveyed.table.thinned_for(extent.rows * len(series))
+            kept = await promising_series(self.workspace, self.sample, thinned, series, windows)
             self.found.unpromising |= {name for name, each in summed.items() if each not in kept}
         return values
-
-    def _joins(self) -> Joins:
-        wanted = {name: [c.name for c in self.schema.columns[name]] for name in self.tree.paths}
-        return self.tree.joins(self.found.sample.row, wanted, Stages(self.runner.engine))
-
-    def _save_rows(self, path: Path) -> SampledTable:
-        """Every later step reads them, so they are joined once."""
-        joins, sample = self._joins(), self.found.sample
-        query = joins.stages.finish(select([exp.Star()], joins.rows(path), "r"))
-        rows = self.workspace.save(query)
-        table = SampledTable.of(self._joins(), path, rows)
-        self.found.sample = replace(sample, row=sample.row.with_saved_rows({path.table.name: rows}))
-        return table
 
     def _note_no_rows(self, path: Path) -> None:
         if not (path.table.name in self.schema.own and path.clock):
@@ -162,19 +172,12 @@ class _Lister:
                 f"{path.table.name!r} has no row for any row of the source{before}; check {causes}."
             )
 
-    def _levels(
-        self, table: SampledTable, extent: _Extent, texts: Sequence[str]
-    ) -> dict[str, list[str]]:
-        if not texts:
-            return {}
-        thinned = table.thinned_for(sum(extent.values[name] for name in texts))
-        return choose_levels(self.runner, thinned, texts, len(self.found.sample.classes))
-
-    def _windows(self, path: Path, table: SampledTable, extent: _Extent) -> Sequence[Span]:
+    def _windows(self, surveyed: _Surveyed) -> Sequence[Span]:
+        path, is_number = surveyed.path, self.tree.unit != DAY
         if (given := self.schema.windows.get(path.table.name)) is not None:
             return [*dict.fromkeys(map(in_days, given))]
         if path.table.time:
-            return choose_windows(self.runner, table, extent.greatest_age, self.tree.unit != DAY)
+            return choose_windows(surveyed.gap, surveyed.extent.greatest_age, is_number)
         return self.windows[path.above.table.name] if path.above else []
 
 
@@ -199,25 +202,19 @@ def _series(values: Sequence[Derived], joins: Joins) -> dict[str, Series]:
     }
 
 
-def _measure(runner: Runner, table: SampledTable, texts: Sequence[str]) -> _Extent:
+async def _measure(table: SampledTable, texts: Sequence[str]) -> _Extent:
     columns = [ref("r", name) for name in texts]
-    query = _EXTENT(
-        counts=[*(exp.Count(this=x) for x in columns), *(_DISTINCT(x=x) for x in columns)],
-        rows=table.rows,
-        source=table.source,
-        keys=carried("r", table.keys),
-        groups=table.key_columns,
-        same=table.same_key,
-    )
-    rows, age, *numbers = runner.fetch(query)[0]
+    counts = [*(exp.Count(this=x) for x in columns), *(_DISTINCT(x=x) for x in columns)]
+    query = table.reached([exp.Count(this=exp.Star()), _GREATEST_AGE(), *counts])
+    [(rows, age, *numbers)] = await fetch(query)
     values, levels = numbers[: len(texts)], numbers[len(texts) :]
     by_field = (dict(zip(texts, each, strict=True)) for each in (values, levels))
     return _Extent(rows, age or 0, *by_field)
 
 
-def _has_visits(runner: Runner, table: SampledTable) -> bool:
+async def _has_visits(table: SampledTable) -> bool:
     """Whether many of a key's rows share a time, as the lines of an order do."""
-    [(mean,)] = runner.fetch(_ROWS_PER_VISIT(rows=table.rows, keys=table.key_columns))
+    [(mean,)] = await fetch(_ROWS_PER_VISIT(rows=table.rows, keys=table.key_columns))
     return bool((mean or 0) >= tuning.MIN_ROWS_PER_VISIT)
 
 

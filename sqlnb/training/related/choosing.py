@@ -2,56 +2,52 @@
 
 from collections import defaultdict
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from itertools import zip_longest
 
-from sqlnb.derived import Derivation, Derived, RelatedTree
-from sqlnb.drivers import Workspace
-from sqlnb.features import Reader
+from sqlnb.derived import Derived, RelatedTree
+from sqlnb.drivers import Workspace, all_at_once
 from sqlnb.limits import MAX_RELATED_VALUES
 from sqlnb.models.methods import method_of
-from sqlnb.training.columns import ADDS_NOTHING, EXCLUDED, Draft
+from sqlnb.training.columns import ADDS_NOTHING, EXCLUDED
+from sqlnb.training.planning import Plan
 from sqlnb.training.related.candidates import Candidates, list_candidates
-from sqlnb.training.related.sampling import draw_sample
+from sqlnb.training.related.sampling import LabelledSample, draw_sample, with_related_rows
+from sqlnb.training.related.schema import RelatedSchema
 from sqlnb.training.related.screening import screen_values
-from sqlnb.training.request import Training
-from sqlnb.training.split import Split
 
 
-@dataclass(frozen=True)
-class RelatedValues:
-    trees: Sequence[RelatedTree]  # each with the chosen values, and some plain ones to look at
-    readers: dict[str, Reader]
-    left_out: dict[str, str]
-    notes: list[str]
-
-
-def choose_related_values(
-    draft: Draft,
-    split: Split,
-    training: Training,
-    workspace: Workspace,
-    row: Reader,
-    dates: Sequence[Derivation],
-) -> RelatedValues:
-    """The steps of listing and choosing, in order. `dates` has the model's other derived values.
+def choose_related_values(plans: Sequence[Plan], workspace: Workspace) -> list[Plan]:
+    """The steps of listing and choosing, in order. Each plan gains its trees, with the chosen
+    values and some plain ones to look at. The plans are of one source, and share its statements.
 
     A boosted fit may still drop a chosen value, once it has seen all the rows.
     """
-    schema = draft.related
-    assert schema is not None
-    sample = draw_sample(training.runner, workspace, draft, replace(row, related=schema.readers))
-    if sample is None:
-        return RelatedValues([], {}, {}, [])  # the review will say what is wrong with the labels
+    training, schema = plans[0].training, plans[0].draft.related
+    # With fewer than two classes, the review will say what is wrong with the labels.
+    sound = [i for i, plan in enumerate(plans) if len(plan.class_rows) > 1]
+    if not (schema and sound):
+        return list(plans)
+    training.progress("Looking at the related tables", 0, 1)
+    samples = with_related_rows(
+        workspace, schema, [draw_sample(workspace, plans[i]) for i in sound]
+    )
+    steps = (_choose(plans[i], x, schema, workspace) for i, x in zip(sound, samples, strict=True))
+    chosen = dict(zip(sound, training.runner.run(all_at_once(steps)), strict=True))
+    return [chosen.get(i, plan) for i, plan in enumerate(plans)]
 
-    found = list_candidates(training, workspace, schema, sample)
+
+async def _choose(
+    plan: Plan, sample: LabelledSample, schema: RelatedSchema, workspace: Workspace
+) -> Plan:
+    draft, dates = plan.draft, plan.derivations
+    found = await list_candidates(workspace, schema, sample)
     required = [name for name in draft.constraints.columns if name in found.values]
-    excluded = schema.excluded_among(found.values, training.options)
+    excluded = schema.excluded_among(found.values, plan.training.options)
     skipped = {*excluded, *found.unpromising.difference(required)}
     tried = [value for name, value in found.values.items() if name not in skipped]
 
-    derivations = [*dates, *found.trees]
-    helping = screen_values(draft, split, training, workspace, found.sample, derivations, tried)
+    helping = await screen_values(plan, workspace, sample, [*dates, *found.trees], tried)
     if method_of(draft.spec).fits_log_loss:
         helping += [value.name for value in tried if _is_basic(value, found.trees)]
     chosen = _filled(required, helping)
@@ -60,7 +56,8 @@ def choose_related_values(
 
     shown = _filled(chosen, _plainest_first(tried))
     trees = [replace(tree, values=tuple(tree.among(shown))) for tree in found.trees]
-    return RelatedValues(trees, schema.readers, _left_out(found, excluded, chosen), found.notes)
+    draft = draft.without(_left_out(found, excluded, chosen)).noting(*found.notes)
+    return replace(plan, draft=draft, derivations=[*dates, *trees])
 
 
 def _filled(first: Sequence[str], more: Sequence[str]) -> list[str]:

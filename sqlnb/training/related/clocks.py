@@ -4,65 +4,37 @@ from calendar import MONDAY, SUNDAY
 from dataclasses import replace
 from datetime import datetime, timedelta
 
-from sqlglot import exp
-
 from sqlnb.derived.tables import UNTIL_MIDNIGHT, RelatedTable
-from sqlnb.derived.times import as_date, as_number
 from sqlnb.drivers import Runner
-from sqlnb.features import Value
+from sqlnb.sources.timing import Timing
 from sqlnb.spans import DAY, EPOCH, Span
-from sqlnb.syntax import Form, Source, Sql, Template
-from sqlnb.syntax.trees import aliased, cast, double, select
+from sqlnb.syntax import Column, Form, Sql, Template
 
 _NEARLY_ALL = 0.99  # of the rows, as a few dates may be mistyped
 # The longest first. A week starts on a Monday or a Sunday.
 _PERIODS = (Span(months=12), Span(months=3), Span(months=1), Span(7 * DAY), Span(7 * DAY))
-# 5 January 1970, the fourth day after the first, was a Monday.
-_CALENDAR = Template("""
-    SELECT MAX(r.t) - MIN(r.t),
-           AVG(CASE WHEN r.t = FLOOR(r.t / :day) * :day THEN 1e0 ELSE 0e0 END),
-           AVG(CASE WHEN r.t = FLOOR(r.t / :step) * :step THEN 1e0 ELSE 0e0 END),
-           AVG(CASE WHEN r.day_of_month = 1 AND r.month_number = 1 THEN 1e0 ELSE 0e0 END),
-           AVG(CASE WHEN r.day_of_month = 1 AND r.month_number IN (1, 4, 7, 10)
-               THEN 1e0 ELSE 0e0 END),
-           AVG(CASE WHEN r.day_of_month = 1 THEN 1e0 ELSE 0e0 END),
-           AVG(CASE WHEN r.t - FLOOR(r.t / :week) * :week = 4 * :day THEN 1e0 ELSE 0e0 END),
-           AVG(CASE WHEN r.t - FLOOR(r.t / :week) * :week = 3 * :day THEN 1e0 ELSE 0e0 END)
-    FROM :rows AS r WHERE r.t IS NOT NULL
-""")
 _LATEST_TIMES = Template("""
     SELECT r.t FROM :rows AS r WHERE r.t IS NOT NULL GROUP BY r.t ORDER BY r.t DESC LIMIT 200
 """)
 _HOUR = DAY / 24
 _FARTHEST_DAY = 100_000  # from 1970; any further is a placeholder
-_ZONE_STEP = _HOUR / 4  # any two zones differ by a multiple of this
 
 
 def with_clock(
-    runner: Runner, table: RelatedTable, rows: Source, timezone: str, *, may_be_periods: bool
+    runner: Runner, table: RelatedTable, time: Column, timing: Timing, *, may_be_periods: bool
 ) -> tuple[RelatedTable, Span | None]:
     """With the delay that its dates or timestamps call for, and the period that each stands for."""
-    engine = runner.engine
-    time = Value.of(rows.column(str(table.time)), engine)
-    day = as_date(time, timezone)
-    values = {
-        "t": as_number(time, timezone),
-        "day_of_month": cast(engine.day_of_month(x=day), exp.DType.BIGINT),
-        "month_number": cast(engine.month(x=day), exp.DType.BIGINT),
-    }
-    times = select(aliased(values), rows.relation, "src")
-    [(extent, midnights, on_steps, *starts)] = runner.fetch(
-        _CALENDAR(rows=times, day=double(DAY), week=double(7 * DAY), step=double(_ZONE_STEP))
-    )
-    if (midnights or 0) < _NEARLY_ALL:
-        is_zoned = time.column.form is Form.ZONED and (on_steps or 0) >= _NEARLY_ALL
+    calendar, times = timing.calendar, timing.coverage.times
+    if calendar.midnights < _NEARLY_ALL:
+        is_zoned = time.form is Form.ZONED and calendar.on_zone_steps >= _NEARLY_ALL
         if may_be_periods and is_zoned and (period := _period_in_another_zone(runner, times)):
             # Its end is not on our calendar, and summer time may add an hour.
             return with_delay(table, Span(period.longest + _HOUR)), period
         return table, None
     table = replace(table, is_dated=True, delay=UNTIL_MIDNIGHT)
-    fitting = (span for span, share in zip(_PERIODS, starts, strict=True) if share >= _NEARLY_ALL)
-    period = next(fitting, None) if extent and may_be_periods else None
+    shares = zip(_PERIODS, calendar.starts, strict=True)
+    fitting = (span for span, share in shares if share >= _NEARLY_ALL)
+    period = next(fitting, None) if calendar.extent and may_be_periods else None
     return with_delay(table, period) if period else table, period
 
 

@@ -10,10 +10,10 @@ from sqlnb.derived.coverage import NEVER
 from sqlnb.derived.joins import Joins, same
 from sqlnb.derived.tables import Path, RelatedTable, Role
 from sqlnb.derived.times import as_number, start_of_day
-from sqlnb.drivers import Runner, Workspace
+from sqlnb.drivers import Workspace, fetch
 from sqlnb.errors import SqlnbError
 from sqlnb.sources.coverage import Covered
-from sqlnb.syntax import Sql, Stages, Template
+from sqlnb.syntax import Engine, Sql, Stages, Template
 from sqlnb.syntax.trees import aliased, carried, double, integer, ref, select
 from sqlnb.training.columns import Draft
 from sqlnb.training.related import tuning
@@ -58,33 +58,39 @@ class KeySample:
 
     def __init__(
         self,
-        runner: Runner,
+        engine: Engine,
         workspace: Workspace,
         draft: Draft,
         tree: RelatedTree,
         schema: RelatedSchema,
         owner: str | None,
     ) -> None:
-        self.runner, self.schema, self.horizon = runner, schema, draft.spec.horizon
+        self.engine, self.schema, self.horizon = engine, schema, draft.spec.horizon
         self.tree, self._filtered = replace(tree, top=_unfiltered(tree.top)), tree
         self._workspace, self._key = workspace, owner or next(iter(draft.spec.key), None)
-        self._row = replace(draft.rows(runner.engine).reader, related=schema.readers)
+        self._row = replace(draft.rows(engine).reader, related=schema.readers)
         self._wanted = {
-            name: list(dict.fromkeys([*schema.unvouched(path.table), *path.table.links]))
-            for name, path in tree.paths.items()
+            name: list(dict.fromkeys([*schema.read(x), *schema.unvouched(x), *x.links]))
+            for name, x in ((name, path.table) for name, path in tree.paths.items())
         }
         self._saved: dict[str, Sql] = {}
-        self._kept = len(workspace.tables)
 
     def joins(self) -> Joins:
         row = self._row.with_saved_rows(self._saved)
-        return self.tree.joins(row, self._wanted, Stages(self.runner.engine))
+        return self.tree.joins(row, self._wanted, Stages(self.engine))
 
-    def save(self, query: Sql) -> Sql:
-        return self._workspace.save(query)
-
-    def drop(self) -> None:
-        self._workspace.drop(*self._workspace.tables[self._kept :])
+    def hand_over(self, kept: RelatedTable | None) -> dict[str, Sql]:
+        """By table: the saved rows that are all of those of the tree that is `kept`, as those of a
+        small table are. The others are released.
+        """
+        roots = {name: self.tree.paths[name].root for name in self._saved}
+        whole = {
+            name: self._saved[name]
+            for name, root in roots.items()
+            if kept == self.tree.top and root.clock and self._step(root) == 1
+        }
+        self._workspace.release(*(rows for name, rows in self._saved.items() if name not in whole))
+        return whole
 
     def covered(self, owner: Path | None) -> Covered | None:
         """Of the times of a table with many rows, or for None of the source's."""
@@ -107,36 +113,40 @@ class KeySample:
                 rows = _finished(every, every.rows(owner))
                 keys = _every_nth(rows, joins.key_names(owner), self._step(owner))
                 joins = replace(joins, of_keys={owner.table.name: keys})
-            self._saved[owner.table.name] = self.save(_finished(joins, joins.rows(owner)))
+            self._saved[owner.table.name] = self._workspace.save(
+                _finished(joins, joins.rows(owner))
+            )
         return self._saved[owner.table.name]
 
-    def is_shared(self, path: Path) -> bool:
+    async def is_shared(self, path: Path) -> bool:
         """Whether most of the rows above this table join a row of it that serves many keys."""
         if (owner := path.above) is None:
-            return self._mostly_shared(path, self._source_rows(path))
-        if self._mostly_shared(path, self._whose(owner, self.rows(owner))):
+            return await self._mostly_shared(path, self._source_rows(path))
+        if await self._mostly_shared(path, self._whose(owner, self.rows(owner))):
             return True
         if path.table.role is not Role.LOOKUP or self._step(owner.root) == 1:
             return False
         # A sample has fewer of the keys that a row serves.
-        joins = self.tree.joins(self._row, self._wanted, Stages(self.runner.engine))
-        return self._mostly_shared(path, self._whose(owner, _finished(joins, joins.rows(owner))))
+        joins = self.tree.joins(self._row, self._wanted, Stages(self.engine))
+        return await self._mostly_shared(
+            path, self._whose(owner, _finished(joins, joins.rows(owner)))
+        )
 
-    def has_nearly_all_keys(self, path: Path) -> bool:
+    async def has_nearly_all_keys(self, path: Path) -> bool:
         """Whether 9 in 10 of the source's keys have a row in this table."""
-        joins = self.tree.joins(self._row, {path.table.name: []}, Stages(self.runner.engine))
+        joins = self.tree.joins(self._row, {path.table.name: []}, Stages(self.engine))
         joins = replace(joins, of_all_keys=True)
         query = _NEARLY_ALL_HAVE_ROWS(counts=joins.row_counts(path, joins.rows(path)))
-        return bool(self.runner.fetch(joins.stages.finish(query))[0][0])
+        return bool((await fetch(joins.stages.finish(query)))[0][0])
 
-    def refuse_shared_histories(self) -> None:
+    async def refuse_shared_histories(self) -> None:
         """A nested table's rows count once for each key that reaches them."""
         for name, path in self.tree.paths.items():
-            if path.owner != path or not path.above or not self.is_shared(path):
+            if path.owner != path or not path.above or not await self.is_shared(path):
                 continue
-            joins = self._filtered.joins(self._row, {name: []}, Stages(self.runner.engine))
+            joins = self._filtered.joins(self._row, {name: []}, Stages(self.engine))
             query = joins.stages.finish(joins.sizes(self._filtered.paths[name]))
-            joined, alone = (float(x or 0) for x in self.runner.fetch(query)[0])
+            joined, alone = (float(x or 0) for x in (await fetch(query))[0])
             if joined > max(tuning.MOST_GROWTH * alone, tuning.ROWS_OF_ANY_JOIN):
                 raise SqlnbError(
                     f"Many keys share the rows of {name!r}, and each would need a copy: "
@@ -192,10 +202,10 @@ class KeySample:
             same=same("r", {key: ref("w", key) for key in keys}),
         )
 
-    def _mostly_shared(self, path: Path, rows: Sql) -> bool:
+    async def _mostly_shared(self, path: Path, rows: Sql) -> bool:
         links, least = self._links(path), integer(tuning.SHARING_KEYS)
         query = _SHARED_ROWS(rows=rows, links=links, link=links[0], least=least)
-        shared, total = (float(x or 0) for x in self.runner.fetch(query)[0])
+        shared, total = (float(x or 0) for x in (await fetch(query))[0])
         return 2 * shared > total
 
 

@@ -3,11 +3,12 @@
 None of this reads a label, so it is done once for a training and all of its folds.
 """
 
-from collections.abc import Collection, Iterator, Mapping
+from collections import defaultdict
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import replace
 
 from sqlnb.derived.tables import Path, RelatedTable, Role
-from sqlnb.drivers import Workspace
+from sqlnb.drivers import Workspace, all_at_once, at_once
 from sqlnb.errors import Doubt, listing
 from sqlnb.models import Spec, StoredModel
 from sqlnb.training.columns import NOT_FIXED, THE_END, Draft
@@ -32,68 +33,92 @@ _EXPLANATIONS = {
 def survey_related(draft: Draft, training: Training, workspace: Workspace) -> RelatedSchema:
     """The tables, with only the columns that were known at each row's time."""
     schema = describe_related(draft, training)
-    trees, unknown, untested = [], dict[TableColumn, str](), dict[str, bool]()
-    for done, tree in enumerate(schema.trees):
-        if overwritten := [
-            x for x in tree.top.on if training.unusable.get(x) in (NOT_FIXED, THE_END)
-        ]:
-            _drop_table(schema, tree.top, overwritten[0])
-            continue
-        training.progress(f"Checking {tree.top.name!r}", done, len(schema.trees))
-        sample = KeySample(training.runner, workspace, draft, tree, schema, training.owner)
-        sample.refuse_shared_histories()
-        unknown |= _of_today(sample) if tree.time else {}
-        unknown |= _written_later(sample, unknown, untested) if tree.time else {}
-        sample.drop()
-        trees.append(tree)
+    samples = []
+    for tree in schema.trees:
+        overwritten = (x for x in tree.top.on if training.unusable.get(x) in (NOT_FIXED, THE_END))
+        if column := next(overwritten, None):
+            _drop_table(schema, tree.top, column)
+        else:
+            engine = training.runner.engine
+            samples.append(
+                (tree, KeySample(engine, workspace, draft, tree, schema, training.owner))
+            )
+    training.progress("Checking the related tables", 0, 1)
+    untested: dict[str, bool] = {}
+    found = training.runner.run(all_at_once(_unknown(sample, untested) for _, sample in samples))
+    unknown = {column: why for each in found for column, why in each.items()}
 
     # What one use of a table shows holds for its other uses, which may have too few keys to tell.
-    tables = {name: path.table for tree in trees for name, path in tree.paths.items()}
+    tables = {name: path.table for tree, _ in samples for name, path in tree.paths.items()}
     shown = {(tables[x].label, col): why for (x, col), why in unknown.items() if why != NOT_FIXED}
     for name, table in tables.items():
         for column in (x for x in schema.unvouched(table) if (table.label, x) in shown):
             unknown.setdefault((name, column), shown[table.label, column])
-    schema.trees = [replace(x, top=top) for x in trees for top in _without(x.top, unknown, schema)]
-    for label in (label for label, was_not in untested.items() if was_not):
+    schema.trees = []
+    for tree, sample in samples:
+        top = next(_without(tree.top, unknown, schema), None)
+        schema.trees += [replace(tree, top=top)] if top else []
+        schema.saved_rows |= sample.hand_over(top)
+    for label in dict.fromkeys(x.label for x in tables.values() if untested.get(x.label)):
         note = f"The last day's test was not made of {label!r}, as too few keys have recent rows."
         schema.notes.append(Doubt(f"{note} A column that is filled in later would go unnoticed."))
     return schema
 
 
-def _of_today(sample: KeySample) -> dict[TableColumn, str]:
-    """The columns of the entities, and of any look-up that is like them."""
-    schema, unknown = sample.schema, dict[TableColumn, str]()
-    for name, path in sample.tree.paths.items():
-        doubted, is_lookup = schema.unvouched(path.table), path.table.role is Role.LOOKUP
-        if doubted and (name in schema.overwritten or (is_lookup and not sample.is_shared(path))):
-            unknown |= {(name, column): NOT_FIXED for column in doubted}
-    return unknown
+async def _unknown(sample: KeySample, untested: dict[str, bool]) -> dict[TableColumn, str]:
+    """One tree's columns that were not known, and why. Notes by label if a test was not made."""
+    await sample.refuse_shared_histories()
+    if not sample.tree.time:
+        return {}
+    paths = sample.tree.paths.values()
+    of_today = await all_at_once(_of_today(sample, path) for path in paths)
+    unknown = {column: NOT_FIXED for columns in of_today for column in columns}
+    by_owner = defaultdict(list)
+    for path in paths:
+        by_owner[_name(path.owner)].append(path)
+    later = (_written_later(sample, each, unknown, untested) for each in by_owner.values())
+    return unknown | {x: why for found in await all_at_once(later) for x, why in found.items()}
 
 
-def _written_later(
-    sample: KeySample, known_already: Collection[TableColumn], untested: dict[str, bool]
+async def _of_today(sample: KeySample, path: Path) -> list[TableColumn]:
+    """The columns of the entities, or of a look-up that is like them."""
+    table, doubted = path.table, sample.schema.unvouched(path.table)
+    is_of_today = table.name in sample.schema.overwritten or (
+        doubted and table.role is Role.LOOKUP and not await sample.is_shared(path)
+    )
+    return [(table.name, column) for column in doubted if is_of_today]
+
+
+async def _written_later(
+    sample: KeySample,
+    paths: Sequence[Path],
+    known_already: Collection[TableColumn],
+    untested: dict[str, bool],
 ) -> dict[TableColumn, str]:
-    """The copies, and those that fail the last day's test. Notes by label if that was not made."""
-    schema, tree, unknown = sample.schema, sample.tree, dict[TableColumn, str]()
-    for owner in dict.fromkeys(_name(path.owner) for path in tree.paths.values()):
-        paths = [path for path in tree.paths.values() if _name(path.owner) == owner]
-        doubted = [(path.table.name, x) for path in paths for x in schema.unvouched(path.table)]
-        if not (doubted := [each for each in doubted if each not in known_already]):
-            continue
-        visits = Visits.of(sample, paths[0].owner, doubted)
-        leaks, label = visits.fail_the_last_days_test() if visits else None, paths[0].table.label
-        untested[label] = leaks is None and untested.get(label, True)
-        # A column that only joins may well be new each day. What it leads to is tested itself.
-        unknown |= {x: LEAKS for x in leaks or () if x[1] in schema.read(tree.paths[x[0]].table)}
-        own = [each for each in doubted if each[0] == owner]
-        if visits and own:
-            unknown |= dict.fromkeys(visits.copied(own), COPIED)
-            # Customers are no history for having a day on which they signed up.
-            path = tree.paths[own[0][0]]
-            is_single = not (path.above or owner in schema.own) and visits.has_one_for_each_key()
-            if is_single and sample.has_nearly_all_keys(path):
-                unknown |= dict.fromkeys(own, NOT_FIXED)
-    return unknown
+    """Of a table and its look-ups: the copies, and those that fail the last day's test."""
+    schema, tree, owner = sample.schema, sample.tree, paths[0].owner
+    doubted = [(path.table.name, x) for path in paths for x in schema.unvouched(path.table)]
+    if not (doubted := [each for each in doubted if each not in known_already]):
+        return {}
+    label, own = paths[0].table.label, [each for each in doubted if each[0] == _name(owner)]
+    if (visits := Visits.of(sample, owner, doubted)) is None:
+        untested.setdefault(label, True)
+        return {}
+
+    async def is_of_entities() -> bool:
+        """Customers are no history for having a day on which they signed up."""
+        if not (own and owner) or owner.above or owner.table.name in schema.own:
+            return False
+        return await visits.has_one_for_each_key() and await sample.has_nearly_all_keys(owner)
+
+    leaks, copies, has_todays_values = await at_once(
+        visits.fail_the_last_days_test(), visits.copied(own), is_of_entities()
+    )
+    untested[label] = leaks is None and untested.get(label, True)
+    # A column that only joins may well be new each day. What it leads to is tested itself.
+    unknown = {x: LEAKS for x in leaks or () if x[1] in schema.read(tree.paths[x[0]].table)}
+    unknown |= dict.fromkeys(copies, COPIED)
+    return unknown | dict.fromkeys(own if has_todays_values else (), NOT_FIXED)
 
 
 def _name(owner: Path | None) -> str | None:

@@ -4,12 +4,12 @@ from collections import defaultdict
 from collections.abc import Sequence
 from math import log, sqrt
 
-from sqlnb.drivers import Runner
+from sqlnb.drivers import fetch
 from sqlnb.syntax import Stages, Template
 from sqlnb.syntax.reshape import unpivot
 from sqlnb.syntax.trees import carried, integer, ref
 from sqlnb.training.related import tuning
-from sqlnb.training.related.sampling import SampledTable
+from sqlnb.training.related.sampling import LabelledSample, SampledTable
 
 _SHARES = Template("""
     SELECT p.y AS y, p.f AS f, p.level AS level, p.n / SUM(p.n) OVER (PARTITION BY p.id, p.f) AS x
@@ -50,13 +50,13 @@ _BEST = Template("""
 """)
 
 
-def choose_levels(
-    runner: Runner, table: SampledTable, names: Sequence[str], classes: int
+async def choose_levels(
+    table: SampledTable, names: Sequence[str], sample: LabelledSample
 ) -> dict[str, list[str]]:
     """The commonest, and those that tell the classes apart by more than the luckiest would."""
-    stages = Stages(runner.engine)
+    stages, classes = Stages(sample.row.engine), len(sample.classes)
     long = [{"f": integer(f), "level": ref("w", name)} for f, name in enumerate(names)]
-    cells = unpivot(table.rows, carried("w", [*table.keys, "t"]), long, runner.engine)
+    cells = unpivot(table.rows, carried("w", [*table.keys, "t"]), long, stages.engine)
     shares = _SHARES(source=table.source, cells=stages.add("cells", cells), same=table.same_key)
     by_class = stages.add("by_class", _BY_CLASS(shares=stages.add("shares", shares)))
     by_level = _BY_LEVEL(by_class=by_class, least_rows=integer(tuning.MIN_ROWS_WITH_LEVEL))
@@ -69,7 +69,7 @@ def choose_levels(
     )
     chosen, degrees = defaultdict(list), classes - 1
     for f, level, chi_squared, by_size, levels in sorted(
-        runner.fetch(stages.finish(query)), key=lambda row: row[3]
+        await fetch(stages.finish(query)), key=lambda row: row[3]
     ):
         luckiest = degrees + 2 * sqrt(degrees * log(levels)) + log(levels)
         is_implied = levels <= 2 and by_size == levels  # its share follows from the other's

@@ -12,10 +12,10 @@ from sqlglot import exp
 
 from sqlnb.derived.tables import Path
 from sqlnb.drift.measures import Stability, of_levels
-from sqlnb.drivers import Runner
+from sqlnb.drivers import fetch
 from sqlnb.sources.coverage import Covered
 from sqlnb.spans import DAY, Span
-from sqlnb.syntax import Family, Sql, Stages, Template
+from sqlnb.syntax import Engine, Family, Sql, Stages, Template
 from sqlnb.syntax.reshape import constant_rows, unpivot
 from sqlnb.syntax.trees import aliased, carried, cast, double, integer, ref, text
 from sqlnb.training.related import tuning
@@ -96,7 +96,7 @@ _ZERO = cast(double(0), exp.DType.DOUBLE)
 class Visits:
     """A row for each key and time, with each column's greatest value."""
 
-    runner: Runner
+    engine: Engine
     table: Sql
     keys: Sequence[str]
     is_text: Mapping[TableColumn, bool]  # in the order of the columns x0, x1 ...
@@ -127,34 +127,34 @@ class Visits:
         last = covered.last
         if owner and owner.clock:
             last = Span(months=owner.clock.months).shift(last) + owner.clock.delay
-        return cls(sample.runner, sample.save(query), keys, is_text, last, covered, sample.horizon)
+        return cls(sample.engine, query, keys, is_text, last, covered, sample.horizon)
 
-    def has_one_for_each_key(self) -> bool:
+    async def has_one_for_each_key(self) -> bool:
         """Whether hardly any key has rows at two times, so that no copy could be told."""
-        [(visits, repeats)] = self.runner.fetch(_REPEATS(visits=self.table))
+        [(visits, repeats)] = await fetch(_REPEATS(visits=self.table))
         return bool((repeats + 1) * _KEYS_A_REPEAT <= visits)
 
-    def copied(self, among: Sequence[TableColumn]) -> list[TableColumn]:
+    async def copied(self, among: Sequence[TableColumn]) -> list[TableColumn]:
         """Those in which nearly every key that has any but the commonest value has only one."""
+        if not among:
+            return []
         values: dict[str, Sql] = {}
         for f in range(len(self.is_text)):
             x, is_mixed = ref("r", f"x{f}"), ref("r", f"is_mixed{f}")
             varies = _VARIES(is_mixed=is_mixed, varies=_IS_MIXED(x=x))
             values |= {f"x{f}": exp.Max(this=x), f"varies{f}": varies}
         groups = [ref("r", key) for key in self.keys]
-        stages = Stages(self.runner.engine)
+        stages = Stages(self.engine)
         query = _KEYS(values_=aliased(values), visits=self.table, groups=groups)
         long = self._long(stages.add("keys", query, costly=True), ["n"], "varies")
-        columns = list(self.is_text)
+        columns, found = list(self.is_text), await fetch(stages.finish(_CONSTANCY(long=long)))
         return [
             columns[f]
-            for f, varying, steady in sorted(
-                self.runner.fetch(stages.finish(_CONSTANCY(long=long)))
-            )
+            for f, varying, steady in sorted(found)
             if columns[f] in among and steady and steady >= tuning.COPIED * float(steady + varying)
         ]
 
-    def fail_the_last_days_test(self) -> list[TableColumn] | None:
+    async def fail_the_last_days_test(self) -> list[TableColumn] | None:
         """On a table's last day there is no future to know, so a column that knows it looks unlike
         it did on any earlier day. None if there are too few keys to tell.
         """
@@ -164,7 +164,7 @@ class Visits:
             {"back": integer(back), "t": cast(double(end - back * step), exp.DType.DOUBLE)}
             for back in range(tuning.TESTED_DAYS)
         ]
-        stages = Stages(self.runner.engine)
+        stages = Stages(self.engine)
         seen = _SEEN(
             visits=self.table,
             days=constant_rows(days, stages.engine),
@@ -174,7 +174,7 @@ class Visits:
         long = self._long(stages.add("seen", seen, costly=True), ["back", "age"])
         found: dict[int, dict[tuple[int, int], Cells]] = defaultdict(lambda: defaultdict(Counter))
         query = _BINNED(long=long, bins=integer(tuning.TESTED_BINS))
-        for f, back, age, cell, n in self.runner.fetch(stages.finish(query)):
+        for f, back, age, cell, n in await fetch(stages.finish(query)):
             found[f][back, age][int(cell)] += int(n)
         verdicts = {column: _knows_the_future(found[f]) for f, column in enumerate(self.is_text)}
         if None in verdicts.values():
@@ -192,7 +192,7 @@ class Visits:
 
     def _long(self, rows: Sql, shared: Sequence[str], *more: str) -> Sql:
         """A row for each column: its number `f`, and its value as a number `x` or a text `s`."""
-        engine, each = self.runner.engine, []
+        engine, each = self.engine, []
         empty = engine.exact(x=cast(text(""), exp.DType.TEXT))
         for f, is_text in enumerate(self.is_text.values()):
             x = ref("w", f"x{f}")

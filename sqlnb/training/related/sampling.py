@@ -6,15 +6,15 @@ from typing import Self
 
 from sqlglot import exp
 
+from sqlnb.counting.statistics import together
 from sqlnb.derived.joins import Joins, same
 from sqlnb.derived.tables import Path
-from sqlnb.drivers import Runner, Workspace
+from sqlnb.drivers import Workspace
 from sqlnb.features import Reader
-from sqlnb.limits import MAX_CLASSES
 from sqlnb.syntax import Sql, Template
 from sqlnb.syntax.trees import (
     aliased,
-    all_of,
+    carried,
     double,
     integer,
     quoted,
@@ -25,13 +25,11 @@ from sqlnb.syntax.trees import (
 )
 from sqlnb.training.boosted.sample import rows_a_class
 from sqlnb.training.columns import Draft
+from sqlnb.training.planning import Plan, is_labelled
 from sqlnb.training.related import tuning
+from sqlnb.training.related.schema import RelatedSchema
 
 _SORT_KEYS = 8
-_CLASS_ROWS = Template("""
-    SELECT r.label, COUNT(*) FROM (SELECT :label AS label FROM :rows AS src WHERE :wanted) AS r
-    GROUP BY r.label LIMIT :most
-""")
 # Rows are taken at even steps through time, so no period and no range of keys is passed over.
 _SAMPLE = Template("""
     SELECT :columns, src.sqlnb_place * :classes + src.sqlnb_y AS sqlnb_id, src.sqlnb_y AS sqlnb_y,
@@ -50,7 +48,12 @@ _LATEST = Template("""
     ) AS a
     WHERE a.place <= :rows_per_key
 """)
-_PRESENT, _POSITIVE = Template(":x IS NOT NULL"), Template(":x > 0")
+_REACHED = Template("""
+    SELECT :columns FROM :rows AS r
+    JOIN (SELECT :keys, MAX(r.t) AS t FROM :source AS r GROUP BY :groups) AS a
+        ON :same AND r.t < a.t
+""")
+_EVERY_COLUMN = Template("r.*")
 
 
 @dataclass(frozen=True)
@@ -87,6 +90,17 @@ class SampledTable:
         """Joins the source, aliased `a`, to the rows, aliased `r`."""
         return same("r", {key: ref("a", key) for key in self.keys})
 
+    def reached(self, columns: Sequence[Sql]) -> Sql:
+        """These columns of the rows `r` that count for a source row. `a.t` is its key's latest."""
+        return _REACHED(
+            columns=columns,
+            rows=self.rows,
+            source=self.source,
+            keys=carried("r", self.keys),
+            groups=self.key_columns,
+            same=self.same_key,
+        )
+
     def thinned_for(self, related_values: int) -> Self:
         """With as many of each key's latest source rows as can be joined to so many values."""
         most = max(int(tuning.MAX_JOINED_VALUES / max(related_values, 1)), 1)
@@ -101,19 +115,12 @@ def _sample_size(draft: Draft) -> int:
     return min(max(size, tuning.MIN_SAMPLE_ROWS), tuning.MAX_SAMPLE_ROWS)
 
 
-def draw_sample(
-    runner: Runner, workspace: Workspace, draft: Draft, row: Reader
-) -> LabelledSample | None:
-    """Large classes are thinned first. None if there are not two classes."""
-    spec, label = draft.spec, row[draft.spec.target.name].level()
+def draw_sample(workspace: Workspace, plan: Plan) -> LabelledSample:
+    """Of two classes or more. Large ones are thinned first."""
+    draft, row, spec = plan.draft, plan.row, plan.draft.spec
+    label = row[spec.target.name].level()
     weight = row[spec.weight].finite() if spec.weight else double(1)
-    wanted = all_of([_PRESENT(x=label), *([_POSITIVE(x=weight)] if spec.weight else [])])
-    query = _CLASS_ROWS(
-        label=label, rows=row.relation, wanted=wanted, most=integer(MAX_CLASSES + 1)
-    )
-    found = sorted(runner.fetch(query), key=lambda each: (-each[1], each[0]))
-    if len(found) < 2:
-        return None
+    found = sorted(plan.class_rows.items(), key=lambda each: (-each[1], each[0]))
     named = found[: min(len(found), tuning.MAX_SAMPLE_CLASSES) - 1]
     sizes = [n for _, n in named] + [sum(n for _, n in found[len(named) :])]
     kept = rows_a_class(sizes, _sample_size(draft))
@@ -128,10 +135,10 @@ def draw_sample(
         columns=[exp.Alias(this=source_ref(c.name), alias=quoted(c.name)) for c in draft.columns],
         classes=integer(len(sizes)),
         y=by_number(numbers, label, [text(name) for name, _ in named]),
-        weight=runner.engine.double(x=weight),
+        weight=row.engine.double(x=weight),
         order=[row[name].group().sql for name in filter(None, [spec.time, *others, *spec.key])],
         rows=row.relation,
-        wanted=wanted,
+        wanted=is_labelled(row, spec),
         kept=integer(kept),
         class_rows=by_number(
             [integer(max(n, kept)) for n in sizes], ref("src", "sqlnb_y"), numbers
@@ -141,3 +148,25 @@ def draw_sample(
     return LabelledSample(
         replace(row, relation=workspace.save(query)), drawn, sum(drawn) / sum(sizes)
     )
+
+
+def with_related_rows(
+    workspace: Workspace, schema: RelatedSchema, samples: Sequence[LabelledSample]
+) -> list[LabelledSample]:
+    """Every later step reads the rows of the samples' keys, so they are joined once for all."""
+    relation = exp.Subquery(this=together([sample.row.relation for sample in samples]))
+    every = replace(samples[0].row, relation=relation, saved_rows=schema.saved_rows)
+    rows = [sample.row for sample in samples]
+    for tree in schema.trees:
+        for name, path in ((name, x) for name, x in tree.paths.items() if x.owner == x):
+            if name not in every.saved_rows:
+                joins = schema.joins(tree, every)
+                query = joins.stages.finish(select([exp.Star()], joins.rows(path), "r"))
+                every = every.with_saved_rows({name: workspace.save(query)})
+            for i, row in enumerate(rows):
+                own = every.saved_rows[name]
+                if len(rows) > 1 or name in schema.saved_rows:
+                    table = SampledTable.of(schema.joins(tree, row), path, own)
+                    own = exp.Subquery(this=table.reached([_EVERY_COLUMN()]))
+                rows[i] = row.with_saved_rows({name: own})
+    return [replace(sample, row=row) for sample, row in zip(samples, rows, strict=True)]

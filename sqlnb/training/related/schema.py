@@ -4,11 +4,12 @@ from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field
 
 from sqlnb.derived import RelatedTree
+from sqlnb.derived.joins import Joins
 from sqlnb.derived.tables import RelatedTable, Role
 from sqlnb.features import Reader
 from sqlnb.sources.coverage import Covered
 from sqlnb.spans import Span
-from sqlnb.syntax import Column, Family
+from sqlnb.syntax import Column, Family, Sql, Stages
 from sqlnb.training.options import Options
 
 
@@ -27,8 +28,14 @@ class RelatedSchema:
     dates: dict[str, str] = field(default_factory=dict)  # a column that might be a table's time
     # Found when first needed. That of None is the source's.
     covered: dict[str | None, Callable[[], Covered | None]] = field(default_factory=dict)
+    saved_rows: dict[str, Sql] = field(default_factory=dict)  # if the survey joined all of them
     left_out: dict[str, str] = field(default_factory=dict)  # "table: column", and why
     notes: list[str] = field(default_factory=list)
+
+    def joins(self, tree: RelatedTree, row: Reader) -> Joins:
+        """With the columns to build features from."""
+        wanted = {name: [column.name for column in self.columns[name]] for name in tree.paths}
+        return tree.joins(row, wanted, Stages(row.engine))
 
     def read(self, table: RelatedTable) -> list[str]:
         """Its columns that give values, and those in its `where`."""

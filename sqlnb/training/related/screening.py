@@ -5,7 +5,7 @@ and Hessian in each cell, as the boosted method's passes do.
 """
 
 from collections.abc import Hashable, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from math import log
 from typing import Self
 
@@ -15,7 +15,7 @@ from sqlglot import exp
 
 from sqlnb.counting.statistics import together
 from sqlnb.derived import Dates, Derivation, Derived, with_derived
-from sqlnb.drivers import Runner, Workspace
+from sqlnb.drivers import Workspace, fetch
 from sqlnb.features import Bag, Reader, Value
 from sqlnb.models.methods import method_of
 from sqlnb.syntax import Family, Sql, Stages, Template
@@ -32,14 +32,12 @@ from sqlnb.syntax.trees import (
     sums_of,
     union_all,
 )
-from sqlnb.training.arrays import Array, fetch_numbers
+from sqlnb.training.arrays import Array
 from sqlnb.training.boosted.objective import LOSS_SCALE, row_losses
 from sqlnb.training.boosted.packing import WEIGHT_SCALE
-from sqlnb.training.columns import Draft
+from sqlnb.training.planning import Plan
 from sqlnb.training.related import tuning
 from sqlnb.training.related.sampling import LabelledSample
-from sqlnb.training.request import Training
-from sqlnb.training.split import Split
 
 _CELLS = 256  # of any value. NULL is cell 0
 _VALUES_PER_QUERY = 250
@@ -89,47 +87,41 @@ class _Feature:
         return cls(value.name, value.family is not Family.TEXT, group, is_given, price)
 
 
-def screen_values(
-    draft: Draft,
-    split: Split,
-    training: Training,
+async def screen_values(
+    plan: Plan,
     workspace: Workspace,
     sample: LabelledSample,
     derivations: Sequence[Derivation],
     values: Sequence[Derived],
 ) -> list[str]:
     """The names of the `values` that help, in the order in which they were found."""
-    runner = training.runner
-    row, given = _given_values(draft, split, sample, derivations)
-    features = [
-        _Feature(name, value.column.family is not Family.TEXT, name, is_given=True)
-        for name, value in given.items()
-    ]
-    cells = [_save_cells(runner, workspace, row.relation, dict(enumerate(given.values())))]
-
-    batches = in_batches(values, _VALUES_PER_QUERY)
+    training, draft, split = plan.training, plan.draft, plan.split
+    dates = [x.name for each in derivations if isinstance(each, Dates) for x in each.values]
+    batches, features, cells = in_batches(values, _VALUES_PER_QUERY) or [[]], list[_Feature](), []
     for done, batch in enumerate(batches):
         training.progress("Trying related values", done, len(batches) + 1)
-        row = with_derived(sample.row, derivations, [value.name for value in batch])
-        numbered = {f: row[value.name] for f, value in enumerate(batch, len(features))}
-        cells.append(_save_cells(runner, workspace, row.relation, numbered))
-        features += [_Feature.of(x, x.name in draft.constraints.columns) for x in batch]
+        names = [value.name for value in batch]
+        row = with_derived(sample.row, derivations, names if done else [*dates, *names])
+        given = {} if done else _given_values(plan, row, dates)
+        numbered = dict(enumerate([*given.values(), *(row[x] for x in names)], len(features)))
+        cells.append(_save_cells(workspace, row, numbered))
+        features += (
+            _Feature(name, value.column.family is not Family.TEXT, name, is_given=True)
+            for name, value in given.items()
+        )
+        features += (_Feature.of(x, x.name in draft.constraints.columns) for x in batch)
 
     training.progress("Choosing among them", len(batches), len(batches) + 1)
     every = exp.Subquery(this=together([select([exp.Star()], table, "c") for table in cells]))
     design_effect = max(1, split.overlap * sample.rate)
     is_fitted = method_of(draft.spec).fits_log_loss
     luck_share = tuning.LUCK_SHARE_IF_FITTED if is_fitted else tuning.LUCK_SHARE_IF_COUNTED
-    return _select_forward(runner, workspace, sample, every, features, design_effect, luck_share)
+    return await _select_forward(workspace, sample, every, features, design_effect, luck_share)
 
 
-def _given_values(
-    draft: Draft, split: Split, sample: LabelledSample, derivations: Sequence[Derivation]
-) -> tuple[Reader, dict[str, Value]]:
-    """The sample's rows, and by name their time and what the model has in any case."""
-    spec, engine = draft.spec, sample.row.engine
-    dates = [x.name for each in derivations if isinstance(each, Dates) for x in each.values]
-    row = with_derived(replace(sample.row, related={}), derivations, dates)
+def _given_values(plan: Plan, row: Reader, dates: Sequence[str]) -> dict[str, Value]:
+    """By name: a row's time, and what the model has in any case."""
+    spec, split, engine = plan.draft.spec, plan.split, row.engine
     time = split.times(engine) if split.time else double(0)
     given = {"": Value.derived(time, Family.NUMBER, engine)}
     own = [feature for feature in spec.features if not isinstance(feature, Bag)]
@@ -138,29 +130,26 @@ def _given_values(
         if feature in spec.lookups and not getattr(feature, "bins", None):
             value = Value.derived(value.level(), Family.TEXT, engine)
         given[feature.name] = value
-    return row, given | {name: row[name] for name in dates if name not in spec.left_out}
+    return given | {name: row[name] for name in dates if name not in spec.left_out}
 
 
-def _save_cells(
-    runner: Runner, workspace: Workspace, relation: Sql, values: Mapping[int, Value]
-) -> Sql:
+def _save_cells(workspace: Workspace, row: Reader, values: Mapping[int, Value]) -> Sql:
     """For each row of a sample and each of its numbered values: `id` and `cell`."""
-    stages, parts = Stages(runner.engine), []
+    stages, parts = Stages(row.engine), []
     texts = {f for f, value in values.items() if value.column.family is Family.TEXT}
     columns = {f"x{f}": x.level() if f in texts else x.finite() for f, x in values.items()}
-    rows = select(aliased({"id": ref("src", "sqlnb_id")} | columns), relation, "src")
+    rows = select(aliased({"id": ref("src", "sqlnb_id")} | columns), row.relation, "src")
     wide = stages.add("wide", rows, once=0 < len(texts) < len(values), costly=True)
     for numbers, coded in ((sorted(texts), _RANKED), (sorted(values.keys() - texts), _BINNED)):
         if each := [{"f": integer(f), "x": ref("w", f"x{f}")} for f in numbers]:
-            long = unpivot(wide, carried("w", ["id"]), each, runner.engine)
+            long = unpivot(wide, carried("w", ["id"]), each, row.engine)
             parts.append(
                 coded(long=long, cells=integer(_CELLS), bins=integer(tuning.SCREENING_BINS))
             )
     return workspace.save(stages.finish(select([exp.Star()], union_all(parts), "c")))
 
 
-def _select_forward(
-    runner: Runner,
+async def _select_forward(
     workspace: Workspace,
     sample: LabelledSample,
     cells: Sql,
@@ -178,7 +167,7 @@ def _select_forward(
     is_ordered = np.array([each.is_ordered for each in features])
     chosen: list[int] = []
     for done, most in enumerate(tuning.STEPS_PER_PASS, 1):
-        found = _pass(runner, sample, cells, weights)
+        found = await _pass(sample, cells, weights)
         numbers = found[:, 0].astype(int)
         gradient, hessian = np.hsplit(found[:, 1:] / design_effect, 2)
         gains, steps = _evidence(numbers, gradient, hessian, is_ordered)
@@ -200,15 +189,15 @@ def _select_forward(
     return [features[f].name for f in chosen if not features[f].is_given]
 
 
-def evidence_alone(
-    runner: Runner, workspace: Workspace, sample: LabelledSample, long: Sql, count: int
+async def evidence_alone(
+    workspace: Workspace, sample: LabelledSample, long: Sql, count: int
 ) -> Array:
     """What each of so many numbers says on its own, beyond what a lucky one would. `long` has `id`,
     `f` from 1, and `x`.
     """
     binned = _BINNED(long=long, cells=integer(_CELLS), bins=integer(tuning.SCREENING_BINS))
     every = union_all([binned, _INTERCEPT(sample=sample.row.relation)])
-    found = _pass(runner, sample, workspace.save(every), _priors(sample))
+    found = await _pass(sample, workspace.save(every), _priors(sample))
     gradient, hessian = np.hsplit(found[:, 1:], 2)
     gains, _ = _evidence(found[:, 0].astype(int), gradient, hessian, np.ones(1 + count, bool))
     return gains[1:] - tuning.LUCK_SHARE_IF_WIDE * log(count)
@@ -223,11 +212,9 @@ def _priors(sample: LabelledSample) -> dict[int, Array]:
     )
 
 
-def _pass(
-    runner: Runner, sample: LabelledSample, cells: Sql, weights: Mapping[int, Array]
-) -> Array:
+async def _pass(sample: LabelledSample, cells: Sql, weights: Mapping[int, Array]) -> Array:
     """Rows of a cell, its gradients and its Hessians, in the order of the cells."""
-    stages, scores = Stages(runner.engine), [f"s{k}" for k in range(len(weights[0]))]
+    stages, scores = Stages(sample.row.engine), [f"s{k}" for k in range(len(weights[0]))]
     rows = [
         {"cell": integer(cell)}
         | {name: double(round(w * WEIGHT_SCALE)) for name, w in zip(scores, each, strict=True)}
@@ -236,14 +223,14 @@ def _pass(
     scored = _SCORED(
         sample=sample.row.relation,
         cells=cells,
-        weights=constant_rows(rows, runner.engine),
+        weights=constant_rows(rows, stages.engine),
         sums=[named(total, name) for total, name in zip(sums_of("w", scores), scores, strict=True)],
         scores=carried("s", scores),
     )
     losses = row_losses(stages, stages.add("scored", scored), len(sample.classes), len(scores))
     names = [f"{letter}{k}" for letter in "gh" for k in range(len(scores))]
     query = _BY_CELL(cells=cells, losses=losses, sums=sums_of("r", names))
-    found = fetch_numbers(runner, stages.finish(query), 1 + len(names))
+    found = np.array(await fetch(stages.finish(query)), float)
     found[:, 1:] /= LOSS_SCALE
     return found[np.argsort(found[:, 0])]
 

@@ -7,7 +7,7 @@ from collections.abc import Mapping, Sequence
 
 from sqlglot import exp
 
-from sqlnb.drivers import Runner, Workspace
+from sqlnb.drivers import Workspace
 from sqlnb.limits import MAX_RELATED_VALUES
 from sqlnb.spans import Span
 from sqlnb.syntax import Sql, Stages, Template
@@ -36,8 +36,7 @@ _ROUNDED = Template("""
 """)
 
 
-def promising_series(
-    runner: Runner,
+async def promising_series(
     workspace: Workspace,
     sample: LabelledSample,
     table: SampledTable,
@@ -45,7 +44,7 @@ def promising_series(
     windows: Sequence[Span],
 ) -> list[Series]:
     """Those whose mean says something of the class in some window, and at least the best few."""
-    stages, backs = Stages(runner.engine), [_EVER, *(span.length for span in windows)]
+    stages, backs = Stages(sample.row.engine), [_EVER, *(span.length for span in windows)]
     spans = [{"number": integer(i), "back": double(back)} for i, back in enumerate(backs)]
     means = {f"x{i}": _MEAN(x=_value(*each)) for i, each in enumerate(series)}
     query = _MEANS(
@@ -53,17 +52,17 @@ def promising_series(
         source=table.source,
         rows=table.rows,
         same=table.same_key,
-        spans=constant_rows(spans, runner.engine),
+        spans=constant_rows(spans, stages.engine),
     )
     numbered: list[Mapping[str, Sql]] = [
         {"f": total([ref("w", "span"), integer(1 + i * len(backs))]), "x": ref("w", name)}
         for i, name in enumerate(means)
     ]
     long = unpivot(
-        stages.add("means", query, costly=True), carried("w", ["id"]), numbered, runner.engine
+        stages.add("means", query, costly=True), carried("w", ["id"]), numbered, stages.engine
     )
     long = exp.Subquery(this=stages.finish(_ROUNDED(long=long)))
-    evidence = evidence_alone(runner, workspace, sample, long, len(series) * len(backs))
+    evidence = await evidence_alone(workspace, sample, long, len(series) * len(backs))
     best = evidence.reshape(len(series), -1).max(axis=1)
     ranked = sorted(range(len(series)), key=lambda i: -best[i])[:MAX_RELATED_VALUES]
     return [

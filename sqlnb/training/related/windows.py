@@ -3,7 +3,7 @@
 from itertools import accumulate
 from math import e, floor, log, log10
 
-from sqlnb.drivers import Runner
+from sqlnb.drivers import fetch
 from sqlnb.spans import DAY, Span
 from sqlnb.syntax import Template
 from sqlnb.syntax.trees import double
@@ -28,12 +28,10 @@ _GAPS = Template("""
 """)
 
 
-def choose_windows(
-    runner: Runner, table: SampledTable, greatest_age: float, is_number: bool
-) -> list[Span]:
-    """One that holds every row would repeat all history."""
+def choose_windows(gap: float | None, greatest_age: float, is_number: bool) -> list[Span]:
+    """From the median `gap` between rows. One that holds every row would repeat all history."""
     lengths = set() if is_number else {days * DAY for days in tuning.USUAL_WINDOW_DAYS}
-    if gap := _median_gap(runner, table):
+    if gap:
         powers = (10.0 ** (floor(log10(gap)) + power) for power in range(4))
         choices = (
             [n * power for power in powers for n in (1, 2, 5)] if is_number else _ROUND_LENGTHS
@@ -52,9 +50,9 @@ def in_days(span: Span) -> Span:
     return Span((365 * years + 30 * months) * DAY) if span.months else span
 
 
-def _median_gap(runner: Runner, table: SampledTable) -> float | None:
+async def median_gap(table: SampledTable) -> float | None:
     query = _GAPS(steps=double(_GAP_STEPS), keys=table.key_columns, rows=table.rows)
-    buckets = sorted(runner.fetch(query))
+    buckets = sorted(await fetch(query))
     below = list(accumulate(n for _, n in buckets))
     halfway = (b for (b, _), n in zip(buckets, below, strict=True) if 2 * n >= below[-1])
     return next((e ** ((float(bucket) + 0.5) / _GAP_STEPS) for bucket in halfway), None)

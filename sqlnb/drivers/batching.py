@@ -1,0 +1,139 @@
+"""Independent queries in one statement, as a warehouse takes a second or two to start each.
+
+A step that looks at the data is a coroutine, which awaits `fetch`. Steps that do not depend on each
+other are awaited `at_once`, and `Runner.run` sends the queries that they wait for as one. There
+is no event loop, and nothing runs at the same time.
+"""
+
+from collections.abc import Coroutine, Generator, Iterable, Sequence
+from contextlib import closing
+from itertools import accumulate, islice
+from types import coroutine
+from typing import Any, TypeAlias, TypeVar, overload
+
+from sqlglot import exp
+
+from sqlnb.drivers.base import Row
+from sqlnb.syntax import Sql
+from sqlnb.syntax.trees import aliased, integer, named, ref, select, union_all
+
+_A = TypeVar("_A")
+_B = TypeVar("_B")
+_C = TypeVar("_C")
+Step: TypeAlias = Coroutine[Any, Any, _A]
+# Of one statement. ClickHouse takes 256 KiB, Trino plans 150 stages, and PostgreSQL 1,664 columns.
+_MOST_NODES, _MOST_QUERIES, _MOST_COLUMNS = 25_000, 12, 400
+
+
+@coroutine
+def _answered(queries: list[Sql]) -> Generator[list[Sql], list[list[Row]], list[list[Row]]]:
+    return (yield queries)
+
+
+async def fetch(query: Sql) -> list[Row]:
+    """The rows of a SELECT that lists its columns, in no order."""
+    [rows] = await _answered([query])
+    return rows
+
+
+async def all_at_once(steps: Iterable[Step[_A]]) -> list[_A]:
+    """Their results. They take turns, each until it next waits for a query."""
+    every: list[Step[_A]] = []
+    results: dict[int, _A] = {}
+    try:
+        every += steps
+        replies: dict[int, Any] = dict.fromkeys(range(len(every)))
+        while True:
+            waiting: dict[int, list[Sql]] = {}
+            for i, reply in replies.items():
+                try:
+                    waiting[i] = every[i].send(reply)
+                except StopIteration as end:
+                    results[i] = end.value
+            if not waiting:
+                return [results[i] for i in range(len(every))]
+            answers = iter(await _answered([x for queries in waiting.values() for x in queries]))
+            replies = {i: list(islice(answers, len(queries))) for i, queries in waiting.items()}
+    finally:
+        for step in every:
+            step.close()
+
+
+@overload
+async def at_once(a: Step[_A], b: Step[_B], /) -> tuple[_A, _B]: ...
+@overload
+async def at_once(a: Step[_A], b: Step[_B], c: Step[_C], /) -> tuple[_A, _B, _C]: ...
+async def at_once(*steps: Step[Any]) -> tuple[Any, ...]:
+    """As `all_at_once`, for steps with different sorts of result."""
+    return tuple(await all_at_once(steps))
+
+
+async def only_if(is_needed: object, step: Step[_A]) -> _A | None:
+    """For one of several steps at once."""
+    with closing(step):
+        return await step if is_needed else None
+
+
+def batches(queries: Sequence[Sql]) -> list["Batch"]:
+    """In order, as many to a statement as every engine takes."""
+    if len(queries) == 1:
+        return [Batch(queries)]
+    found: list[list[Sql]] = []
+    nodes = columns = 0
+    for query in queries:
+        size, width = sum(1 for _ in query.walk()), len(query.expressions)
+        nodes, columns = nodes + size, columns + width
+        is_full = not found or len(found[-1]) == _MOST_QUERIES
+        if is_full or nodes > _MOST_NODES or columns > _MOST_COLUMNS:
+            found.append([])
+            nodes, columns = size, width
+        found[-1].append(query)
+    return list(map(Batch, found))
+
+
+class Batch:
+    """Each query has columns of its own, which are NULL in the rows of the others."""
+
+    def __init__(self, queries: Sequence[Sql]) -> None:
+        self._queries = queries
+        self._starts = list(accumulate((len(x.expressions) for x in queries), initial=1))
+
+    @property
+    def query(self) -> Sql:
+        return self._queries[0] if len(self._queries) == 1 else self._united(0, len(self._queries))
+
+    def split(self, rows: list[Row]) -> list[list[Row]]:
+        """The statement's rows as those of each query."""
+        if len(self._queries) == 1:
+            return [rows]
+        found: list[list[Row]] = [[] for _ in self._queries]
+        for row in rows:
+            part = int(row[0])
+            found[part].append(row[self._starts[part] : self._starts[part + 1]])
+        return found
+
+    def _united(self, first: int, end: int) -> Sql:
+        """Two at a time, as PostgreSQL takes a column that is NULL in the first two for text."""
+        names = self._columns(first, end)
+        if end - first == 1:
+            query = _with_names(self._queries[first])
+            own = zip(names, (ref("q", x.alias) for x in query.expressions), strict=True)
+            return select(aliased({"part": integer(first), **dict(own)}), query, "q")
+        halves, middle = [], (first + end) // 2
+        for half in ((first, middle), (middle, end)):
+            filled = {name: ref("q", name) for name in ("part", *self._columns(*half))}
+            values = {name: filled.get(name) or exp.Null() for name in ("part", *names)}
+            halves.append(select(aliased(values), self._united(*half), "q"))
+        return union_all(halves)
+
+    def _columns(self, first: int, end: int) -> list[str]:
+        return [f"answer_{i}" for i in range(self._starts[first], self._starts[end])]
+
+
+def _with_names(query: Sql) -> Sql:
+    assert isinstance(query, exp.Select)
+    columns = [
+        x if isinstance(x, exp.Alias) else named(x, f"column_{i}")
+        for i, x in enumerate(query.expressions, 1)
+    ]
+    return exp.Select(**{**query.args, "expressions": columns})
