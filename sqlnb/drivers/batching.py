@@ -15,14 +15,14 @@ from sqlglot import exp
 
 from sqlnb.drivers.base import Row
 from sqlnb.syntax import Sql
-from sqlnb.syntax.trees import aliased, integer, named, ref, select, union_all
+from sqlnb.syntax.trees import aliased, integer, named, ref, select, union_all, written_length
 
 _A = TypeVar("_A")
 _B = TypeVar("_B")
 _C = TypeVar("_C")
 Step: TypeAlias = Coroutine[Any, Any, _A]
 # Of one statement. ClickHouse takes 256 KiB, Trino plans 150 stages, and PostgreSQL 1,664 columns.
-_MOST_NODES, _MOST_QUERIES, _MOST_COLUMNS = 25_000, 12, 400
+_MOST_CHARACTERS, _MOST_QUERIES, _MOST_COLUMNS = 100_000, 12, 400
 
 
 @coroutine
@@ -79,14 +79,14 @@ def batches(queries: Sequence[Sql]) -> list["Batch"]:
     if len(queries) == 1:
         return [Batch(queries)]
     found: list[list[Sql]] = []
-    nodes = columns = 0
+    length = columns = 0
     for query in queries:
-        size, width = sum(1 for _ in query.walk()), len(query.expressions)
-        nodes, columns = nodes + size, columns + width
+        size, width = written_length(query), len(query.expressions)
+        length, columns = length + size, columns + width
         is_full = not found or len(found[-1]) == _MOST_QUERIES
-        if is_full or nodes > _MOST_NODES or columns > _MOST_COLUMNS:
+        if is_full or length > _MOST_CHARACTERS or columns > _MOST_COLUMNS:
             found.append([])
-            nodes, columns = size, width
+            length, columns = size, width
         found[-1].append(query)
     return list(map(Batch, found))
 

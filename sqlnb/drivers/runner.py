@@ -7,13 +7,15 @@ from contextlib import AbstractContextManager, ExitStack, closing, contextmanage
 from itertools import count
 from typing import TYPE_CHECKING, Any, TypeAlias, TypeVar
 
+from sqlglot import exp
+
 from sqlnb.drivers import jobs
 from sqlnb.drivers.base import Driver, Place, Row
 from sqlnb.drivers.batching import Step, batches
 from sqlnb.drivers.writing import WORK_PREFIX, create_work_table, drops, spare_name, work_table
 from sqlnb.errors import DatabaseError, MissingTableError, SqlnbError, warned
 from sqlnb.syntax import Column, Sql, Statement, TableName, Template, render
-from sqlnb.syntax.trees import NULL_TEXT, RESERVED_PREFIX, text
+from sqlnb.syntax.trees import NULL_TEXT, RESERVED_PREFIX, text, written_length
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -24,6 +26,7 @@ _EVERYTHING = Template("SELECT * FROM :relation AS src")
 # What a generated query raises, inside whatever words the engine puts around it.
 _OWN_MESSAGE = re.compile(r"sqlnb: ([^\"]*?[.!])(?:\"|'| SQLSTATE|$)")
 _DROPPED_AT_ONCE = 3  # at least; a statement for each would double the cost of making them
+_FEW_VALUES, _SHORT_QUERY = 300_000, 50_000  # the second in characters
 ModelChange: TypeAlias = Callable[["Runner", TableName], AbstractContextManager[None]]
 
 
@@ -290,6 +293,13 @@ class Workspace:
         if engine.work_tables.analyse:
             self._runner.execute(engine.work_tables.analyse(table=table))
         return table
+
+    def save_if_large(self, query: Sql, values: float) -> Sql:
+        """For a query that reads so many `values`, and is itself read only a few times. To repeat a
+        small one costs less than the two statements that make and drop its table.
+        """
+        is_small = values <= _FEW_VALUES and written_length(query) <= _SHORT_QUERY
+        return exp.Subquery(this=query) if is_small else self.save(query)
 
     def release(self, *tables: Sql) -> None:
         """They are no longer needed. They go with a few others, before a new one takes up room."""

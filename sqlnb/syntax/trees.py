@@ -15,6 +15,7 @@ _T = TypeVar("_T")
 RESERVED_PREFIX = "sqlnb_"
 # sqlglot's stand-in for a line break that its formatter must not indent.
 LINE_BREAK = Generator.SENTINEL_LINE_BREAK
+_CHARACTERS_A_NODE = 3  # on average, beside literals
 
 
 def _no_nul(value: str) -> str:
@@ -207,3 +208,11 @@ def text_struct(values: Mapping[str, str]) -> Sql:
     """DuckDB's {'name': 'value', ...}."""
     pairs = [exp.PropertyEQ(this=text(k), expression=text(v)) for k, v in values.items()]
     return exp.Struct(expressions=pairs)
+
+
+def written_length(query: Sql) -> int:
+    """About how many characters its text will have."""
+    return sum(
+        _CHARACTERS_A_NODE + (len(x.name) if isinstance(x, exp.Literal | exp.Var) else 0)
+        for x in query.walk()
+    )

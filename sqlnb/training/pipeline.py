@@ -97,6 +97,6 @@ def _plan_models(trainings: Sequence[Training], workspace: Workspace) -> list[Pl
 def _count(plan: Plan, source: Source, workspace: Workspace, stratum: Stratum | None) -> Counted:
     training = plan.training
     draft = find_bins(with_features(plan, source), training)
-    counting = count_statistics(draft, plan.split, training, workspace, stratum)
+    counting = count_statistics(plan, draft, workspace, stratum)
     counted, draft = training.runner.run(at_once(counting, measure_values(plan, draft)))
     return review_statistics(replace(counted, draft=draft), training)

@@ -3,6 +3,7 @@
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
+from math import inf
 from typing import NamedTuple
 
 from sqlnb.counting import totals
@@ -13,10 +14,11 @@ from sqlnb.drivers import Workspace, at_once, fetch, only_if
 from sqlnb.limits import MAX_CLASSES
 from sqlnb.models import Spec
 from sqlnb.models.labels import in_order
+from sqlnb.models.methods import method_of
 from sqlnb.syntax import Sql
 from sqlnb.syntax.trees import limited
 from sqlnb.training.columns import Draft
-from sqlnb.training.request import Training
+from sqlnb.training.planning import Plan
 from sqlnb.training.selection import refuse_many_classes
 from sqlnb.training.split import Split
 
@@ -71,14 +73,18 @@ class Counted:
 
 
 async def count_statistics(
-    draft: Draft, split: Split, training: Training, workspace: Workspace, stratum: Stratum | None
+    plan: Plan, draft: Draft, workspace: Workspace, stratum: Stratum | None
 ) -> Counted:
+    training, split = plan.training, plan.split
+    # A fit needs only their summary.
+    is_kept = method_of(draft.spec).pools or not plan.class_rows
+    values = inf if is_kept else sum(plan.class_rows.values()) * len(draft.spec.features)
     runner, saved = training.runner, []
     rows = draft.rows(runner.engine)
     queries = statistics(draft.spec, replace(rows, stratum=stratum), draft.expected_levels)
     for done, query in enumerate(queries):
         training.progress("Counting", done, len(queries))
-        saved.append(workspace.save(query))
+        saved.append(workspace.save_if_large(query, values))
     counts, by_stratum = runner.engine.gathered(query=together(saved)), None
     if stratum:
         counts, by_stratum = workspace.save(pool(counts)), counts

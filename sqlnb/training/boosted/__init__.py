@@ -85,9 +85,10 @@ def fit(
     usual = {**ready.medians, **spec.medians}
     final = replace(final, medians={name: usual[name] for name in final.values if name in usual})
     coded = _coded_again(runner, workspace, found, recoded, ready.levels)
-    table = output.save_weights(
+    query = output.weight_rows(
         workspace, runner.engine, final, classes, terms, weights, coded, ready.levels
     )
+    table = workspace.save_if_large(query, found.totals.labelled_rows * len(terms))
     # These three change the weights after the validation rows have joined the fit.
     is_alike = not (structure.signs or structure.max_bins or spec.priors)
     if not (judged := is_judged and is_alike and on_validation_rows(runner, passes)):
@@ -103,7 +104,7 @@ def _coded_again(
     """All labelled rows, so that they are counted by the final edges."""
     rows, stages = replace(found.rows, classes=list(found.classes)), Stages(runner.engine)
     query = coded_rows(stages, rows, codings, levels, {}, found.totals.labelled_rows)
-    return workspace.save(stages.finish(query))
+    return workspace.save_if_large(stages.finish(query), found.totals.labelled_rows * len(codings))
 
 
 def _check_limits(spec: Spec, classes: int) -> None:

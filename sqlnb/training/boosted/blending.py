@@ -8,20 +8,20 @@ from dataclasses import replace
 
 from sqlnb.training.arrays import Array
 from sqlnb.training.boosted import tuning
-from sqlnb.training.boosted.lbfgs import Evaluate
+from sqlnb.training.boosted.lbfgs import Compare
 from sqlnb.training.boosted.objective import Iterate, dot
 from sqlnb.training.boosted.parameters import Parameters, times
 from sqlnb.training.boosted.start import classic_coefficients
 
 
-def blended(evaluate: Evaluate, at: Iterate, classes: Array) -> Parameters:
+def blended(compare: Compare, at: Iterate, classes: Array) -> Parameters:
     """By chance alone, a fit lowers the loss by half its effective number of coefficients. The
     smaller its lead over naive Bayes beside that, the larger the share of naive Bayes.
     """
     fitted = at.parameters
     if not fitted.terms or any(term.sort != "column" for term in fitted.terms):
         return fitted
-    counted = evaluate(_naive_bayes(at, classes))
+    counted = compare([_naive_bayes(at, classes)])[0].pooled()
     lead = counted.training.recalibrated.loss - at.training.loss
     each = zip(fitted.terms, at.hessians, strict=True)
     by_chance = sum(term.effective(term.covariance(hessian)).sum() for term, hessian in each) / 2

@@ -3,7 +3,7 @@
 See Nocedal and Wright, Numerical Optimization (2006).
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from typing import TypeAlias
 
@@ -15,6 +15,7 @@ from sqlnb.training.boosted.objective import Iterate, dot
 from sqlnb.training.boosted.parameters import Parameters, times
 
 Evaluate: TypeAlias = Callable[[Parameters], Iterate]
+Compare: TypeAlias = Callable[[Sequence[Parameters]], list[Iterate]]  # as `Passes.compare`
 Secant: TypeAlias = tuple[Array, Array]  # a step, and its change in the loss's gradient
 
 
@@ -31,7 +32,7 @@ class Descent:
         new, old = at.parameters, self.at.parameters
         if at is self.at:
             return self
-        if new.columns == old.columns:
+        if new.columns == old.columns and new.blocks == old.blocks:
             return Descent(at, self.secants)
         secants = ((new.rearranged(s, old), new.rearranged(y, old)) for s, y in self.secants)
         return Descent(at, tuple(secants))
@@ -84,6 +85,17 @@ def minimise(evaluate: Evaluate, descent: Descent, steps: int, tolerance: float)
         step_size = 1 if is_better else step_size * tuning.BACKTRACKING
         descent = replace(descent, at=trial if is_better else at, secants=secants)
     return descent
+
+
+def with_last_step(descent: Descent) -> Descent:
+    """The small step at which `minimise` stopped needs no pass. The sums stay those of before."""
+    at = descent.at
+    step = -descent.solve(at.objective_gradient)
+    promised = -dot(step, at.objective_gradient) / 2
+    is_small = np.abs(at.parameters.expand(step)).max() <= tuning.MAX_UNCHECKED_CHANGE
+    if not (is_small and 0 < promised < tuning.MAX_UNCHECKED_GAIN * at.objective):
+        return descent
+    return replace(descent, at=replace(at, parameters=at.parameters.moved(step)))
 
 
 def _block_newton(at: Iterate) -> Callable[[Array], Array]:

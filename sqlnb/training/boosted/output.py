@@ -15,7 +15,17 @@ from sqlnb.features.lookup import RULED_OUT
 from sqlnb.models import Spec
 from sqlnb.syntax import Engine, Family, Sql, Stages, Template
 from sqlnb.syntax.reshape import constant_rows, unpivot
-from sqlnb.syntax.trees import NULL_TEXT, carried, double, integer, ref, search, text, union_all
+from sqlnb.syntax.trees import (
+    NULL_TEXT,
+    carried,
+    double,
+    integer,
+    ref,
+    search,
+    select,
+    text,
+    union_all,
+)
 from sqlnb.training.arrays import Array
 from sqlnb.training.boosted.cells import cell_of
 from sqlnb.training.boosted.coding import Columns, cell_count, slices
@@ -115,7 +125,7 @@ def by_class(parameters: Parameters, rates: Array) -> Array:
     return centred
 
 
-def save_weights(
+def weight_rows(
     workspace: Workspace,
     engine: Engine,
     spec: Spec,
@@ -149,10 +159,14 @@ def save_weights(
     priors = [{"class": name(c)} | row for c, row in _priors(spec, classes, weights[0])]
     by_class = {f"w{y}": column for y, column in enumerate(whole(weights[1:]).T)}
     numbers = {"f": np.repeat(range(len(terms)), sizes), **by_class}
+    # Each is joined to each class's counts, which a planner must know if they are many.
+    packed = workspace.save_if_large(
+        packed_rows(workspace, engine, numbers, names), len(names) ** 2
+    )
     holes = {
         "classes": stages.add("classes", constant_rows(priors, engine), once=True),
         "terms": stages.add("terms", constant_rows(described, engine), once=True),
-        "cells": workspace.save(packed_rows(workspace, engine, numbers, names)),
+        "cells": stages.add("cells", select([exp.Star()], packed, "m"), once=True),
     }
 
     parts = []
@@ -175,7 +189,7 @@ def save_weights(
         no_level=name(None),
         **holes,
     )
-    return workspace.save(stages.finish(together([query])))
+    return stages.finish(together([query]))
 
 
 def _levels(columns: Columns) -> Sequence[str | None]:

@@ -104,12 +104,14 @@ class Parameters:
         return np.vstack([coefficients[0], *(t.basis.expand(coefficients[b]) for t, b in each)])
 
     def rearranged(self, stacked: Array, other: "Parameters") -> Array:
-        """An array by `other`'s coefficients as one by these, with zeros for a term that is new."""
+        """An array by `other`'s coefficients as one by these, with zeros for a term that is new
+        or has other coefficients.
+        """
         blocks = dict(zip(other.columns, other.blocks, strict=True))
         found = np.zeros_like(self.coefficients)
         found[0] = stacked[0]
         for columns, block in zip(self.columns, self.blocks, strict=True):
-            if columns in blocks:
+            if columns in blocks and len(stacked[blocks[columns]]) == len(found[block]):
                 found[block] = stacked[blocks[columns]]
         return found
 

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from sqlnb.drivers import Runner, Workspace
+from sqlnb.drivers import Runner, Workspace, all_at_once, fetch
 from sqlnb.syntax import Sql, Stages, Template
 from sqlnb.syntax.reshape import unpivot
 from sqlnb.syntax.trees import carried, integer, sums_of, total
@@ -22,6 +22,7 @@ _BY_TWO_GROUPS = Template("""
     WHERE a.term < b.term AND r.part = 0
     GROUP BY a.cell * :groups + b.cell
 """)
+_BY_PART = Template("SELECT r.part, :sums FROM :losses AS r GROUP BY r.part")
 
 
 class Passes:
@@ -37,10 +38,19 @@ class Passes:
         names = ["loss", *_derivatives(parameters)]
         query = stages.finish(cells.sums(self.losses(stages, parameters), names))
         sums = self._fetch(query, PARTS * (cells.count + 1), len(names))
-        sums = sums.reshape(-1, PARTS, len(names))[1:][cells.places(parameters.columns)]
-        # Every row is in the intercept's cell, so that has the whole loss.
-        training, *others = (Sums(x[0, 0], *np.hsplit(x[:, 1:], 2)) for x in sums.swapaxes(0, 1))
-        return Iterate(parameters, training.with_floor(tuning.HESSIAN_FLOOR), *others)
+        sums = sums.reshape(-1, PARTS, len(names))[1:]
+        return _iterate(parameters, sums[cells.places(parameters.columns)])
+
+    def compare(self, models: Sequence[Parameters]) -> list[Iterate]:
+        """Several at once. Their sums have only the loss, and the intercept's cell."""
+        self.count += 1
+        return self._runner.run(all_at_once(map(self._totals, models)))
+
+    async def _totals(self, parameters: Parameters) -> Iterate:
+        stages, names = Stages(self._runner.engine), ["loss", *_derivatives(parameters)]
+        query = _BY_PART(losses=self.losses(stages, parameters), sums=sums_of("r", names))
+        rows = np.array(await fetch(stages.finish(query)), float)
+        return _iterate(parameters, self._by_key(rows, PARTS)[None])
 
     def pair_derivatives(
         self, at: Parameters, codings: Columns, pairs: Sequence[Columns]
@@ -59,9 +69,12 @@ class Passes:
         return {(a, b): sums[of[a], of[b]].reshape(-1, 2, scores).swapaxes(0, 1) for a, b in pairs}
 
     def _fetch(self, query: Sql, keys: int, width: int) -> Array:
-        """The sums by key, in rows' worth of loss."""
         self.count += 1
-        rows, sums = fetch_numbers(self._runner, query, 1 + width), np.zeros((keys, width))
+        return self._by_key(fetch_numbers(self._runner, query, 1 + width), keys)
+
+    def _by_key(self, rows: Array, keys: int) -> Array:
+        """The sums in each row, under the key that it starts with, in rows' worth of loss."""
+        sums = np.zeros((keys, rows.shape[1] - 1))
         sums[rows[:, 0].astype(int)] = rows[:, 1:] * (self.sample.mean_weight / LOSS_SCALE)
         return sums
 
@@ -83,7 +96,9 @@ class Passes:
                 for i, coding in enumerate(codings)
             ]
             query = unpivot(self.sample.table, carried("w", ["id"]), each, self._runner.engine)
-            self._groups[codings] = self._workspace.save(query)
+            self._groups[codings] = self._workspace.save_if_large(
+                query, self.sample.rows * len(each)
+            )
         return self._groups[codings]
 
     def losses(self, stages: Stages, parameters: Parameters) -> Sql:
@@ -91,6 +106,12 @@ class Passes:
         weights = np.zeros((cells.count, len(parameters.intercept)))
         weights[cells.places(parameters.columns)] = parameters.weights
         return row_losses(stages, cells.scored(stages, weights), self._classes, weights.shape[1])
+
+
+def _iterate(parameters: Parameters, sums: Array) -> Iterate:
+    """From sums by cell and part. Every row is in the intercept's cell, which so has the loss."""
+    training, *others = (Sums(x[0, 0], *np.hsplit(x[:, 1:], 2)) for x in sums.swapaxes(0, 1))
+    return Iterate(parameters, training.with_floor(tuning.HESSIAN_FLOOR), *others)
 
 
 def _derivatives(parameters: Parameters) -> list[str]:

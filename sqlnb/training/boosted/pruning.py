@@ -7,7 +7,7 @@ from math import inf, log, log2
 from sqlnb.training.arrays import Array
 from sqlnb.training.boosted import tuning
 from sqlnb.training.boosted.coding import Columns
-from sqlnb.training.boosted.lbfgs import Evaluate
+from sqlnb.training.boosted.lbfgs import Compare, Evaluate
 from sqlnb.training.boosted.merging import tied
 from sqlnb.training.boosted.objective import Iterate, Sums, dot
 from sqlnb.training.boosted.parameters import FittedTerm
@@ -15,15 +15,17 @@ from sqlnb.training.boosted.shapes import Shape, affordable_shape, size
 from sqlnb.training.boosted.structure import Structure
 
 
-def validated_price(evaluate: Evaluate, at: Iterate, structure: Structure) -> tuple[float, Shape]:
+def validated_price(compare: Compare, at: Iterate, structure: Structure) -> tuple[float, Shape]:
     """Of ever higher prices for a weight, the one whose shape best trades loss for size."""
     # The first price is what one more weight costs a model of this size.
     weights = min(len(at.parameters.weights), tuning.LARGE_MODEL)
-    price = structure.doubling_cost / log(2) * at.training.loss / weights
-    least, least_rise, best = inf, inf, (price, Shape())
-    for _ in range(tuning.PRICES):
-        shape = affordable_shape(at, structure, price)
-        rise = round(_rise(at, evaluate(tied(at, shape))), 9)
+    first = structure.doubling_cost / log(2) * at.training.loss / weights
+    prices = [first * tuning.PRICE_STEP**step for step in range(tuning.PRICES)]
+    shapes = [affordable_shape(at, structure, price) for price in prices]
+    simpler = compare([tied(at, shape) for shape in shapes])
+    least, least_rise, best = inf, inf, (first, Shape())
+    for price, shape, found in zip(prices, shapes, simpler, strict=True):
+        rise = round(_rise(at, found), 9)
         cost = rise + structure.doubling_cost * log2(tuning.SMALL_MODEL + size(shape, structure))
         least_rise = min(least_rise, rise)
         if rise > least_rise + tuning.MAX_RISE:
@@ -32,7 +34,6 @@ def validated_price(evaluate: Evaluate, at: Iterate, structure: Structure) -> tu
             least, best = cost, (price, shape)
         if not shape or cost > least + tuning.HOPELESS_DOUBLINGS * structure.doubling_cost:
             break
-        price *= tuning.PRICE_STEP
     return best
 
 

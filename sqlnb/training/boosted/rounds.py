@@ -8,7 +8,7 @@ from sqlnb.training.boosted import pruning, tuning
 from sqlnb.training.boosted.blending import blended
 from sqlnb.training.boosted.coding import Coding
 from sqlnb.training.boosted.directions import enforce_directions
-from sqlnb.training.boosted.lbfgs import Descent, minimise
+from sqlnb.training.boosted.lbfgs import Descent, minimise, with_last_step
 from sqlnb.training.boosted.merging import only, renamed, tied
 from sqlnb.training.boosted.objective import Iterate
 from sqlnb.training.boosted.pairs import candidates, with_best_pairs, with_pairs
@@ -25,7 +25,7 @@ MAX_PASSES = sum(
     [
         (1 + tuning.PAIR_ROUNDS) * (1 + 3 * tuning.STEPS_PER_CYCLE),  # columns, then pairs
         1 + tuning.STEPS_PER_CYCLE,  # dropping the columns that mislead
-        1 + tuning.PRICES,
+        2,  # choosing a size
         tuning.FINAL_STEPS,
         1 + tuning.MERGING_STEPS,
         1,  # blending
@@ -104,7 +104,7 @@ class _Rounds:
         self._doing = "choosing a size"
         fit = fit.resumed(with_validated_scales(fit, ["text"]))
         at = fit.at
-        price, shape = pruning.validated_price(self._evaluate, at, self._structure)
+        price, shape = pruning.validated_price(self._compare, at, self._structure)
         self._passes.validated = tied(at, shape) if at.is_validated else None
         if len(shape) < len(at.parameters.terms):
             fit = fit.resumed(self._evaluate(only(at, shape)))
@@ -114,7 +114,7 @@ class _Rounds:
         self._doing = "fitting to all rows"
         fit = fit.pooled()
         fit = fit.resumed(with_new_variances(fit.at))
-        return minimise(self._evaluate_all, fit, tuning.FINAL_STEPS, tuning.FINAL_TOLERANCE)
+        return self._finish(fit, tuning.FINAL_STEPS)
 
     def merge(self, fit: Descent, relative_price: float) -> tuple[Descent, Shape]:
         """Fitting merged bins again may turn a step the wrong way, which calls for more merging."""
@@ -124,14 +124,14 @@ class _Rounds:
             before, shape = shape, affordable_shape(fit.at, self._structure, price, shape)
             if before and size(shape, self._structure) == size(before, self._structure):
                 return fit, before
-            start = Descent(self._evaluate_all(tied(fit.at, shape)))
-            fit = minimise(self._evaluate_all, start, tuning.MERGING_STEPS, tuning.FINAL_TOLERANCE)
+            start = fit.resumed(self._evaluate_all(tied(fit.at, shape)))
+            fit = self._finish(start, tuning.MERGING_STEPS)
         return fit, shape
 
     def settle(self, fit: Descent, shape: Shape, classes: Array) -> Parameters:
         """The last weights, as they were asked for."""
         self._doing = "comparing with naive Bayes"
-        last = replace(fit.at, parameters=blended(self._evaluate_all, fit.at, classes))
+        last = replace(fit.at, parameters=blended(self._compare, fit.at, classes))
         directed = enforce_directions(last, shape, self._structure.signs)
         return renamed(directed, shape, self._structure)
 
@@ -148,9 +148,17 @@ class _Rounds:
         """The steps between two changes of the prior variances."""
         return minimise(self._evaluate, fit, tuning.STEPS_PER_CYCLE, tolerance)
 
+    def _finish(self, fit: Descent, steps: int) -> Descent:
+        """On all rows."""
+        return with_last_step(minimise(self._evaluate_all, fit, steps, tuning.TOLERANCE))
+
     def _evaluate(self, parameters: Parameters) -> Iterate:
         self._report()
         return self._passes.evaluate(parameters)
+
+    def _compare(self, models: Sequence[Parameters]) -> list[Iterate]:
+        self._report()
+        return self._passes.compare(models)
 
     def _evaluate_all(self, parameters: Parameters) -> Iterate:
         return self._evaluate(parameters).pooled()

@@ -59,7 +59,9 @@ MAX_LOG_SCALE = 1.5  # in one step
 START_SMOOTHING = 1  # theory: Laplace's, for the naive Bayes tables that the fit starts from
 DAMPING_EXPONENT = 0.5  # terms overlap, so the start and first step shrink by their number to this
 STEPS_PER_CYCLE, FINAL_STEPS, STEPS_PER_PRECONDITIONER = 6, 6, 6
-FIRST_TOLERANCE, TOLERANCE, FINAL_TOLERANCE = 1e-2, 2e-3, 5e-4  # as shares of the objective
+FIRST_TOLERANCE, TOLERANCE = 1e-2, 2e-3  # as shares of the objective
+# A last step needs no pass if it promises under this share, and moves no weight further than that.
+MAX_UNCHECKED_GAIN, MAX_UNCHECKED_CHANGE = 1e-2, 1.0
 ABSOLUTE_TOLERANCE = 0.02
 MAX_WEIGHT_CHANGE, BACKTRACKING = 5.0, 0.5  # in one step; the step size's factor after a bad one
 MIN_SECANT_CHANGE = 1e-4  # a smaller change of weights shows only rounding in the gradient

@@ -67,7 +67,7 @@ class KeySample:
     ) -> None:
         self.engine, self.schema, self.horizon = engine, schema, draft.spec.horizon
         self.tree, self._filtered = replace(tree, top=_unfiltered(tree.top)), tree
-        self._workspace, self._key = workspace, owner or next(iter(draft.spec.key), None)
+        self.workspace, self._key = workspace, owner or next(iter(draft.spec.key), None)
         self._row = replace(draft.rows(engine).reader, related=schema.readers)
         self._wanted = {
             name: list(dict.fromkeys([*schema.read(x), *schema.unvouched(x), *x.links]))
@@ -89,7 +89,7 @@ class KeySample:
             for name, root in roots.items()
             if kept == self.tree.top and root.clock and self._step(root) == 1
         }
-        self._workspace.release(*(rows for name, rows in self._saved.items() if name not in whole))
+        self.workspace.release(*(rows for name, rows in self._saved.items() if name not in whole))
         return whole
 
     def covered(self, owner: Path | None) -> Covered | None:
@@ -113,9 +113,7 @@ class KeySample:
                 rows = _finished(every, every.rows(owner))
                 keys = _every_nth(rows, joins.key_names(owner), self._step(owner))
                 joins = replace(joins, of_keys={owner.table.name: keys})
-            self._saved[owner.table.name] = self._workspace.save(
-                _finished(joins, joins.rows(owner))
-            )
+            self._saved[owner.table.name] = self.workspace.save(_finished(joins, joins.rows(owner)))
         return self._saved[owner.table.name]
 
     async def is_shared(self, path: Path) -> bool:

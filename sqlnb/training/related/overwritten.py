@@ -127,7 +127,10 @@ class Visits:
         last = covered.last
         if owner and owner.clock:
             last = Span(months=owner.clock.months).shift(last) + owner.clock.delay
-        return cls(sample.engine, query, keys, is_text, last, covered, sample.horizon)
+        table = sample.workspace.save_if_large(
+            query, min(covered.rows, tuning.SURVEYED_ROWS) * len(values)
+        )
+        return cls(sample.engine, table, keys, is_text, last, covered, sample.horizon)
 
     async def has_one_for_each_key(self) -> bool:
         """Whether hardly any key has rows at two times, so that no copy could be told."""
