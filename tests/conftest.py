@@ -17,11 +17,12 @@ os.environ["SNOWFLAKE_DISABLE_PLATFORM_DETECTION"] = "true"
 ENGINES = ["duckdb", "sqlite", "postgres", "mysql", "clickhouse", "spark"]
 # These run the tests marked `contract`.
 HOSTED = ["pgbouncer", "mysql_generating_keys", "mysql_requiring_keys", "trino", "snowflake"]
-# These run the tests that name them, and those marked `contract` if SQLNB_FULL_WAREHOUSES is set.
 WAREHOUSES = ["databricks", "bigquery"]
-# Under pytest-xdist one worker runs all tests of each, so that one server starts.
-HEAVY = ["spark", "trino", *WAREHOUSES]
-ALL = ENGINES + HOSTED + WAREHOUSES
+# Databricks' client on real Spark. It runs those too if SQLNB_FULL_SPARK is set.
+ON_SPARK = "spark_as_databricks"
+# Under pytest-xdist one worker runs all tests of each group, so that one server starts.
+GROUPS = {name: name for name in ["spark", "trino", *WAREHOUSES]} | {ON_SPARK: "spark"}
+ALL = [*ENGINES, *HOSTED, *WAREHOUSES, ON_SPARK]
 
 
 def pytest_addoption(parser):
@@ -52,11 +53,11 @@ def pytest_generate_tests(metafunc):
         if not chosen and os.environ.get("SQLNB_FULL_HOSTED"):
             names = [*names, *HOSTED]
         elif not chosen and (contract := metafunc.definition.get_closest_marker("contract")):
-            more = HOSTED + WAREHOUSES * bool(os.environ.get("SQLNB_FULL_WAREHOUSES"))
+            more = HOSTED + WAREHOUSES + [ON_SPARK] * bool(is_full)
             names = [*names, *(n for n in more if n not in contract.kwargs.get("but", ()))]
         cases = [
-            pytest.param(name, marks=[pytest.mark.xdist_group(name)] if name in HEAVY else [])
-            for name in names
+            pytest.param(n, marks=[pytest.mark.xdist_group(GROUPS[n])] if n in GROUPS else [])
+            for n in names
         ]
         metafunc.parametrize("db", cases, indirect=True)
 
@@ -136,6 +137,12 @@ def databricks_server():
 
 
 @pytest.fixture(scope="session")
+def spark_as_databricks_server(spark_server):
+    with databricks.warehouse(spark_server[0].newSession(), is_sail=False) as front:
+        yield front
+
+
+@pytest.fixture(scope="session")
 def bigquery_server():
     with bigquery.service() as service:
         yield service
@@ -161,6 +168,7 @@ def db(request, tmp_path_factory):
         "snowflake": lambda: engines.Snowflake(server()),
         "bigquery": lambda: bigquery.BigQuery(server()),
         "databricks": lambda: databricks.Databricks(server()),
+        ON_SPARK: lambda: databricks.Databricks(request.getfixturevalue(f"{ON_SPARK}_server")),
         "spark": lambda: engines.Spark(server()),
     }
     with closing(makers[request.param]()) as harness:

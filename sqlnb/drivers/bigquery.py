@@ -17,7 +17,8 @@ from sqlnb.drivers.urls import split_url
 from sqlnb.engines.bigquery import BIGQUERY_JOBS
 from sqlnb.errors import DatabaseError, MissingTableError, SqlnbError
 from sqlnb.syntax import Column, Family, Sql, Statement, TableName, Template, render
-from sqlnb.syntax.trees import quoted, text
+from sqlnb.syntax.reading import with_schema
+from sqlnb.syntax.trees import quoted, text, verbatim
 
 _LABELS = {"application": "sqlnb"}
 _RATE_LIMITED = ("rateLimitExceeded", "jobRateLimitExceeded")
@@ -89,6 +90,8 @@ class BigQueryDriver(Driver):
                     job.cancel(retry=None)
                 raise
             except GoogleAPIError:
+                with suppress(GoogleAPIError):
+                    job.done(retry=None)  # if it failed while it was awaited, this fetches why
                 if not pauses or (job.error_result or {}).get("reason") not in _RATE_LIMITED:
                     raise
             finally:
@@ -112,12 +115,16 @@ class BigQueryDriver(Driver):
 
     def carry_out(self, statement: Statement, send: Callable[[Statement], None]) -> None:
         match statement.parts:
-            case ("CREATE", "OR", "REPLACE", "VIEW", exp.Table() as name, "AS", query) if (
-                view := self._find(TableName.of(name))
-            ):
-                # Changed in place, it keeps its grants and stays an authorized view.
-                view.view_query = render(query, self.engine)  # type: ignore[arg-type]
-                self.connection.update_table(view, ["view_query"])
+            case ("CREATE", *words, "VIEW", exp.Table() as name, "AS", exp.Expr() as query):
+                sql, (project, dataset) = render(query, self.engine), self._home
+                if dataset:  # for the names in a user's own SELECT
+                    sql = with_schema(sql, TableName((project, dataset)), self.engine)
+                if "REPLACE" in words and (view := self._find(TableName.of(name))):
+                    # Changed in place, it keeps its grants and stays an authorized view.
+                    view.view_query = sql
+                    self.connection.update_table(view, ["view_query"])
+                else:
+                    send(Statement((*statement.parts[:-1], verbatim(sql).this)))
             case _:
                 send(statement)
 

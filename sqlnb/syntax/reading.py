@@ -27,6 +27,27 @@ def names_read(sql: str, engine: Engine) -> list[TableName | str]:
 
 def names_in_tree(query: Sql, engine: Engine) -> Iterator[TableName | str]:
     """As `names_read`."""
+    for node in _read_in(query):
+        if isinstance(node, exp.Var):
+            yield from names_read(node.name.replace(LINE_BREAK, "\n"), engine)
+        elif isinstance(node.this, exp.Identifier):
+            yield _stored(node.parts, engine)
+        else:
+            yield from _texts(node.this)
+
+
+def with_schema(sql: str, schema: TableName, engine: Engine) -> str:
+    """The query as it was written, but with `schema` before each bare table's name."""
+    query = _parsed(sql, engine)
+    names = (x.this for x in (_read_in(query) if query else ()) if not x.args.get("db"))
+    starts = (name.meta["start"] for name in names if isinstance(name, exp.Identifier))
+    for start in sorted(starts, reverse=True):
+        sql = f"{sql[:start]}{schema.tree.sql(engine.dialect)}.{sql[start:]}"
+    return sql
+
+
+def _read_in(query: Sql) -> Iterator[exp.Table | exp.Var]:
+    """The user's tables, table functions and SELECTs."""
     pending, seen = [(query, frozenset[str]())], set[int]()
     while pending:
         node, stages = pending.pop()
@@ -39,13 +60,11 @@ def names_in_tree(query: Sql, engine: Engine) -> Iterator[TableName | str]:
                 pending.append((stage, with_own if with_.args.get("recursive") else stages))
                 stages = with_own
         if isinstance(node, exp.Subquery) and isinstance(node.this, exp.Var):
-            yield from names_read(node.this.name.replace(LINE_BREAK, "\n"), engine)
-        elif isinstance(node, exp.Table) and isinstance(node.this, exp.Identifier):
+            yield node.this
+        elif isinstance(node, exp.Table):
             is_stage = not node.db and node.name.casefold() in stages
             if not (is_stage or node.name.lower().startswith(RESERVED_PREFIX)):
-                yield _stored(node.parts, engine)
-        elif isinstance(node, exp.Table):
-            yield from _texts(node.this)
+                yield node
         pending += [(x, stages) for x in node.iter_expressions() if x is not with_]
 
 

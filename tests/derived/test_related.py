@@ -8,7 +8,7 @@ import pytest
 import sqlnb
 from sqlnb import Related, SqlnbError
 from tests.derived.shop import by_brute_force, shop
-from tests.support.harness import close, probabilities, records
+from tests.support.harness import close, derived_values, probabilities
 from tests.support.reads import statements
 
 PEOPLE, ORDERS = shop(0)
@@ -26,7 +26,7 @@ def by_row(query):
 
 
 def equals_the_oracle(model, people, orders):
-    found = records(model.inputs("people", keep=["row_id"]))
+    found = derived_values(model, "people", ["row_id"])
     assert sorted(row["row_id"] for row in found) == list(people["row_id"])
     for row in found:
         i = row.pop("row_id")

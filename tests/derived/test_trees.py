@@ -10,7 +10,7 @@ from sqlnb import Related, SqlnbError
 from sqlnb.training.related import choosing as related_values
 from sqlnb.training.related.tuning import WIDE_COLUMNS as WIDE
 from tests.derived.trees import HISTORY, LOOKUP, PART, START, by_brute_force, columns, random_tree
-from tests.support.harness import close, probabilities, records
+from tests.support.harness import close, derived_values, probabilities
 
 SHOP = [(HISTORY, [(PART, [(LOOKUP, [])])]), (LOOKUP, [(HISTORY, [])])]
 OPTIONS = {"name": "m", "key": "id", "time": "as_of", "exclude": ["row_id"]}
@@ -34,7 +34,7 @@ def trained(db, source, tables, **options):
 
 
 def inputs(model, source="source", **options):
-    found = records(model.inputs(source, keep=["row_id"], **options))
+    found = derived_values(model, source, ["row_id"], **options)
     return sorted(found, key=lambda row: row["row_id"])
 
 

@@ -42,9 +42,28 @@ def failing(db, start, reason, message="No", times=1):
     db.front.interfere = interfere
 
 
+def taking_time(db):
+    """As on the service, a job is running until it is awaited, which raises if it failed."""
+    at_once, running = db.front.interfere, {}
+
+    def interfere(request, forward):
+        status, answer = at_once(request, forward)
+        if request.sql and not request.json["configuration"].get("dryRun"):
+            running[answer["jobReference"]["jobId"]] = answer["status"].get("errorResult")
+        name = next((name for name in running if name in request.path + str(request.json)), None)
+        if name and "/queries/" not in request.path:
+            return status, answer | {"status": {"state": "RUNNING"}, "statistics": {}}
+        if name and (error := running.pop(name)):
+            return 400, {"error": {"message": error["message"], "errors": [error]}}
+        return status, answer
+
+    db.front.interfere = interfere
+
+
 def test_jobs_are_labelled_limited_and_billed_and_work_tables_expire(db, cli):
     db.load("t", TRAIN)
     db.front.jobs.clear()
+    taking_time(db)
     url = f"{db.url}?location=US&maximum_bytes_billed=5000"
     status, _, err = cli(f"train 'SELECT * FROM t' --target y --model m --db '{url}'")
     assert status == 0
@@ -63,12 +82,15 @@ def test_jobs_are_labelled_limited_and_billed_and_work_tables_expire(db, cli):
     assert db.connection.default_query_job_config.labels == {"team": "risk"}
 
 
-def test_a_rate_limit_is_waited_out_and_no_other_failure_is_run_again(db, query, monkeypatch):
+@pytest.mark.parametrize("pace", [lambda db: None, taking_time], ids=["at once", "later"])
+def test_a_rate_limit_is_waited_out_and_no_other_failure_is_run_again(db, query, pace, monkeypatch):
     monkeypatch.setattr("sqlnb.drivers.bigquery._PAUSES", (0, 0, 0))
     failing(db, "INSERT", "jobRateLimitExceeded", times=2)
+    pace(db)
     query.to_table("s", append=True)
     assert (len(sent(db, "INSERT")), db.sql("SELECT COUNT(*) FROM s")) == (3, [(8,)])
     failing(db, "INSERT", "jobBackendError", "It broke")
+    pace(db)
     with pytest.raises(SqlnbError, match="BigQuery: It broke"):
         query.to_table("s", append=True)
     assert len(sent(db, "INSERT")) == 4
@@ -141,6 +163,18 @@ def test_what_is_protected_is_changed_in_place_or_refused(db, query):
     assert (
         f"`{PROJECT}`.`{db.dataset}`.`m`" in db.connection.get_table(f"{db.dataset}.v").view_query
     )
+
+
+def test_bare_names_in_a_select_mean_the_same_inside_a_view(db, query):
+    source = f"""
+        WITH s AS (SELECT x FROM t), `kept` AS (SELECT 'FROM t é' AS note, s.x FROM s)  -- FROM t
+        SELECT k.* FROM kept AS k, UNNEST([1]) AS one
+        WHERE k.x IN (SELECT x FROM `t`) AND k.x IN (SELECT x FROM {db.dataset}.t)"""
+    db.model("m").predict(source).to_view("v")
+    home = f"`{PROJECT}`.`{db.dataset}`"
+    expected = source.replace("FROM t)", f"FROM {home}.t)").replace("`t`", f"{home}.`t`")
+    assert expected.strip() in db.connection.get_table(f"{db.dataset}.v").view_query
+    assert db.sql("SELECT COUNT(*) FROM v") == [(4,)]
 
 
 def test_a_client_with_no_default_dataset_needs_longer_names(db):

@@ -21,7 +21,8 @@ SECRET = "s3cr3t-w0rd"
 @pytest.mark.core
 @pytest.mark.contract(but=["trino"])
 def test_names_may_have_a_schema(db):
-    schema = f"other_{id(db)}" if db.name == "spark" else f"Other {id(db)}"
+    takes_spaces = db.name not in ("spark", "databricks", "bigquery")
+    schema = f"Other {id(db)}" if takes_spaces else f"other_{id(db)}"
     db.create_schema(schema)
     db.load("t", {"decoy": [1]})
     db.load("t", TRAIN, schema=schema)

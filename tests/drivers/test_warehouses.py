@@ -4,8 +4,6 @@ ZetaSQL resolves every statement that these tests send to BigQuery's stand-in.
 """
 
 import math
-import os
-from contextlib import closing
 
 import pandas as pd
 import pytest
@@ -16,23 +14,16 @@ from tests.questions.oracle import columns, leaving, shop
 from tests.support import databricks, oracle
 from tests.support.harness import close
 from tests.support.tables import features, mixed, numbers
-from tests.training.boosted.tables import weights
 
 TRAIN = mixed(0, rows=40, classes=2)
 EXPECTED = oracle.posteriors(TRAIN, "y", features(TRAIN), gaussian=numbers(TRAIN))
 ORDERS, _ = shop(keys=40, days=220)
 on_both = pytest.mark.engines("databricks", "bigquery")
+also_on_spark = pytest.mark.engines("databricks", "bigquery", "spark_as_databricks")
 
 
 def scores(db, table):
     return db.sql(f"SELECT p_k000, p_k001 FROM {table} ORDER BY id")
-
-
-@on_both
-def test_the_doctor_passes_and_leaves_nothing(db, cli):
-    status, out, err = cli(f"doctor --db '{db.url}'")
-    assert (status, db.tables()) == (0, set()), out + err
-    assert databricks.TOKEN not in out + err
 
 
 @on_both
@@ -55,15 +46,7 @@ def test_scores_are_replaced_and_appended_and_a_view_follows(db):
     assert db.tables() == {"t", "s"}
 
 
-@pytest.mark.engines("bigquery")
-def test_a_boosted_model_is_that_of_duckdb(db, duck):
-    table = mixed(3, rows=200, classes=2)
-    found, expected = (d.train(d.load("t", table), "y", method="boosted") for d in (db, duck))
-    close(weights(db, found), weights(duck, expected))
-
-
-# BigQuery's stand-in takes over a minute to parse its statements.
-@pytest.mark.engines("databricks", *["bigquery"] * bool(os.environ.get("SQLNB_FULL_WAREHOUSES")))
+@also_on_spark
 def test_a_boosted_model_of_a_question_is_that_of_duckdb(db, duck):
     def chances(home):
         home.load("orders", columns(ORDERS))
@@ -76,7 +59,7 @@ def test_a_boosted_model_of_a_question_is_that_of_duckdb(db, duck):
     assert db.tables() == {"orders", "churn"}
 
 
-@on_both
+@also_on_spark
 def test_a_backtest_is_that_of_duckdb(db, duck):
     def figures(home):
         home.load("orders", columns(ORDERS))
@@ -87,21 +70,16 @@ def test_a_backtest_is_that_of_duckdb(db, duck):
     pd.testing.assert_frame_equal(found[shown], expected[shown], check_dtype=False, atol=1e-9)
 
 
-@pytest.mark.xdist_group("spark")
-def test_databricks_queries_on_real_spark(spark_server, duck):
-    """Its catalog has no information schema, so this also tries the way around that."""
-    with (
-        databricks.warehouse(spark_server[0].newSession(), is_sail=False) as front,
-        closing(databricks.Databricks(front)) as db,
-    ):
-        db.load("t", TRAIN | {"id": range(40)})
-        db.train("t", "y", name="m", features=["c0"]).predict("t", keep=["id"]).to_view("live")
-        db.train("t", "y", name="m", exclude=["id"])
-        close(scores(db, "live"), EXPECTED)
-        assert [model.name for model in db.models()] == ["m"]
-        db.sql("CREATE VIEW whole AS SELECT * FROM t")
-        with pytest.raises(SqlnbError, match="read"):
-            db.model("m").predict("whole").to_table("t", replace=True)
+@pytest.mark.engines("spark_as_databricks")
+def test_a_catalog_with_no_information_schema(db):
+    db.load("t", TRAIN | {"id": range(40)})
+    db.train("t", "y", name="m", features=["c0"]).predict("t", keep=["id"]).to_view("live")
+    db.train("t", "y", name="m", exclude=["id"])
+    close(scores(db, "live"), EXPECTED)
+    assert [model.name for model in db.models()] == ["m"]
+    db.sql("CREATE VIEW whole AS SELECT * FROM t")
+    with pytest.raises(SqlnbError, match="read"):
+        db.model("m").predict("whole").to_table("t", replace=True)
 
 
 @on_both

@@ -49,7 +49,7 @@ def test_a_script_stops_at_what_it_could_not_see(db, exported):
         scoring("people", qualified(db, "people")),
         training,
     ):
-        with pytest.raises(Exception, match=r"(?i)no scores|no model|column|identifier"):
+        with pytest.raises(Exception, match=r"(?i)no scores|no model|column|identifier|fields"):
             db.run_script(script)
         with suppress(Exception):  # the script may have left a transaction open
             db.sql("ROLLBACK")

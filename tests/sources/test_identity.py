@@ -26,6 +26,8 @@ TICKETS = {"id": [i for i in range(60) for _ in range(4 if i % 3 == 0 else 1)]}
 
 
 def qualified(db, name):
+    if db.name == "bigquery":  # which has no function for it
+        return f"{db.dataset}.{name}"
     [(schema,)] = db.sql(DEFAULT_SCHEMA.get(db.name.partition("_")[0], "SELECT CURRENT_SCHEMA()"))
     return f"{schema}.{name}"
 

@@ -20,14 +20,18 @@ from tests.support.harness import ROOT, Harness
 
 PROJECT = "project"
 BILLED = 10 * 2**20  # for each job: the service's least
-_START = """
-import duckdb_extensions, sys
-duckdb_extensions.import_extension("spatial")  # or the emulator would download it
-from bqemulator.cli import main
-main(sys.argv[1:])
-"""
 _VIEW = re.compile(r"CREATE (?:OR REPLACE )?VIEW\s+`\w+`\.`(\w+)`\.`([^`]+)`\s+AS\s+(.*)", re.S)
 _FROM_HEX = "SAFE_CONVERT_BYTES_TO_STRING(FROM_HEX('{}'))"
+# What the emulator lacks, and what does the same there.
+_GAPS = {
+    r"INSERT ROW$": "INSERT *",
+    # DuckDB's own text for a time has no zeros at the end of a fraction either.
+    r"FORMAT_DATETIME\(\s*'%F %H:%M:%E\*S',": "CONCAT('',",
+    # `BigQuery.run_script` drops such a table at the end.
+    r"\bTEMP TABLE\b": "TABLE",
+    r"\b_SESSION\.\s*": "",
+}
+_TEMPORARY = re.compile(r"TEMP TABLE\s+(\S+)")
 _numbers = count()
 
 
@@ -49,7 +53,8 @@ def service():
     port, pipes = servers.free_port(), {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE}
     analysis = [servers.python_of("warehouses"), "-P", ROOT / "tests/support/zetasql_analysis.py"]
     start = ["start", f"--project={PROJECT}", f"--rest-port={port}", "--grpc-port=0"]
-    command = [servers.python_of("bigquery"), "-P", "-c", _START, *start, "--log-level=critical"]
+    emulator = [servers.python_of("bigquery"), "-P", ROOT / "tests/support/bigquery_emulator.py"]
+    command = [*emulator, *start, "--log-level=critical"]
     with ExitStack() as stack:
         zetasql = stack.enter_context(subprocess.Popen(analysis, text=True, **pipes))
         stack.callback(zetasql.kill)
@@ -119,7 +124,7 @@ class Front:
         return response.status_code, answer
 
     def _for_emulator(self, sql, default):
-        """It lacks INSERT ROW, and cannot give an alias to a view of the information schema."""
+        """It cannot give an alias to a view of the information schema."""
 
         def listed(match):
             dataset, rows = match[1] or default["datasetId"], [("",) * 3]
@@ -138,7 +143,9 @@ class Front:
             return f"(SELECT * FROM ({union}) WHERE table_name <> '')"
 
         sql = re.sub(r"(?:`\w+`\.`(\w+)`\.)?INFORMATION_SCHEMA\.(\w+)", listed, sql)
-        return re.sub(r"INSERT ROW$", "INSERT *", sql)
+        for lacking, alike in _GAPS.items():
+            sql = re.sub(lacking, alike, sql)
+        return sql
 
     def _send(self, method, path, body=None):
         import requests
@@ -180,6 +187,17 @@ class BigQuery(Harness):
             statement,
         )
         return [tuple(row) for row in self.connection.query(statement).result()]
+
+    def create(self, name, types, nullable):
+        """ZetaSQL lacks INT, which is BigQuery's other name for INT64."""
+        super().create(name, {c: "INT64" if t == "INT" else t for c, t in types.items()}, nullable)
+
+    def run_script(self, script):
+        try:
+            super().run_script(script)
+        finally:
+            for name in set(_TEMPORARY.findall(script)):
+                self.sql(f"DROP TABLE IF EXISTS {name}")
 
     def insert(self, name, rows, types):
         casts = [f"CAST(r.c{i} AS {self.types.get(t, t)})" for i, t in enumerate(types)]

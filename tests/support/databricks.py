@@ -5,6 +5,7 @@ those writes. The front imitates the statements that each one lacks.
 """
 
 import re
+import shutil
 import ssl
 import subprocess
 import tempfile
@@ -24,6 +25,22 @@ import sys
 from pysail.spark import SparkConnectServer
 SparkConnectServer("127.0.0.1", int(sys.argv[1])).start(background=False)
 """
+_MERGE = re.compile(
+    r"MERGE INTO (?P<table>\S+) AS src USING\s(?P<changes>.*) AS n ON (?P<same>.*) WHEN MATCHED "
+    r"THEN DELETE WHEN NOT MATCHED AND (?P<is_new>.*) THEN INSERT .* VALUES \((?P<values>.*)\)",
+    re.S,
+)
+_AS_OVERWRITE = """INSERT OVERWRITE TABLE {table} BY NAME
+    SELECT src.* FROM {table} AS src LEFT ANTI JOIN {changes} AS n ON {same} UNION ALL
+    SELECT {values} FROM {changes} AS n LEFT ANTI JOIN {table} AS src ON {same} WHERE {is_new}"""
+# What Sail lacks or gets wrong, and what does the same there.
+_SAILS_FAULTS = {
+    "^ALTER VIEW": "CREATE OR REPLACE VIEW",
+    # It casts a constant even in a branch that is not taken.
+    r"CAST\((CAST\('[^']*' AS DOUBLE\) AS BIGINT)\)": r"TRY_CAST(\1)",
+    # Its two planners disagree on whether such a CASE can be NULL.
+    r"THEN (\w+\.\w+) ELSE 0e0 END AS": r"THEN \1 + 0e0 ELSE 0e0 END AS",
+}
 _numbers = count()
 
 
@@ -39,6 +56,7 @@ def sail():
         servers.listening(command, port, "Sail", cwd=folder),
     ):
         session = SparkSession(f"sc://127.0.0.1:{port}")
+        session.client.set_retry_policies([])  # or it would wait ten minutes for a server that died
         try:
             yield session
         finally:
@@ -71,13 +89,23 @@ class OnSpark:
         self.session, self.folder = session, folder
 
     def run(self, sql):
-        if overwrite := re.fullmatch(r"(INSERT OVERWRITE TABLE \S+ BY NAME) (.*)", sql, re.S):
+        sql = self._dropping_first(sql)
+        if merge := _MERGE.fullmatch(sql):
+            sql = _AS_OVERWRITE.format(**merge.groupdict())
+        if overwrite := re.fullmatch(r"(INSERT OVERWRITE TABLE \S+ BY NAME)\s(.*)", sql, re.S):
             # A table of plain files cannot be overwritten from itself.
             rows = self.session.sql(overwrite[2]).localCheckpoint()
             rows.createOrReplaceTempView("overwriting")
             self.session.sql(f"{overwrite[1]} SELECT * FROM overwriting")
             sql = "DROP VIEW overwriting"
         return self._plain(sql)
+
+    def _dropping_first(self, sql):
+        """Plain files cannot be replaced, and Sail would keep the old columns."""
+        if replacing := re.fullmatch(r"CREATE OR REPLACE TABLE (\S+) (.*)", sql, re.S):
+            self.run(f"DROP TABLE IF EXISTS {replacing[1]}")
+            return f"CREATE TABLE {replacing[1]} {replacing[2]}"
+        return sql
 
     def _plain(self, sql):
         return self.session.sql(sql).toArrow()
@@ -95,21 +123,34 @@ class OnSail(OnSpark):
             return pa.table({"col_name": fields.names, "data_type": types})
         if sql.startswith("SHOW CREATE TABLE"):
             return pa.table({"statement": ["CREATE TABLE t (a INT)"]})
-        if replacing := re.fullmatch(r"CREATE OR REPLACE TABLE (\S+) (.*)", sql, re.S):
-            self._plain(f"DROP TABLE IF EXISTS {replacing[1]}")  # Sail would keep the columns
-            sql = f"CREATE TABLE {replacing[1]} {replacing[2]}"
+        sql = self._dropping_first(sql)
+        if dropping := re.fullmatch(r"DROP TABLE (?:IF EXISTS )?(\S+)( PURGE)?", sql):
+            self._delete_files(dropping[1])
         if "AGGREGATE(" in sql and (stage := re.search(r"SELECT s\.\*, AGGREGATE.*? AS s\b", sql)):
-            # Sail's planner can lose the list's column, unless that stage is computed first.
-            rows = f"rows_{uuid4().hex}"
-            place = f"LOCATION '{self.folder / rows}'"
-            self._plain(f"CREATE TABLE default.{rows} USING parquet {place} AS {stage[0]}")
-            sql = sql.replace(stage[0], f"SELECT * FROM default.{rows}")
-        sql = re.sub("^ALTER VIEW", "CREATE OR REPLACE VIEW", sql)
+            # Sail's planner can lose the list's column.
+            sql = sql.replace(stage[0], f"SELECT * FROM {self._computed(stage[0])}")
+        if "sqlnb_thresholds" in sql and (stages := re.match(r"(WITH .*), sqlnb_best AS", sql)):
+            # It would paste each stage into the next, which takes minutes.
+            scores = self._computed(f"{stages[1]} SELECT * FROM sqlnb_scores")
+            sql = sql.replace("FROM sqlnb_scores AS", f"FROM {scores} AS")
+        for faulty, alike in _SAILS_FAULTS.items():
+            sql = re.sub(faulty, alike, sql)
         sql = re.sub(
             r"^(CREATE TABLE (IF NOT EXISTS )?(`[^`]*`\.?)+( \([^;]*\)$)?)", r"\1 USING delta", sql
         )
         sql = re.sub(r"(?i)\S*information_schema`?\.`?(views|columns)`?", self._listed, sql)
         return self._plain(sql)
+
+    def _computed(self, query):
+        rows = f"rows_{uuid4().hex}"
+        place = f"LOCATION '{self.folder / rows}'"
+        self._plain(f"CREATE TABLE default.{rows} USING parquet {place} AS {query}")
+        return f"default.{rows}"
+
+    def _delete_files(self, name):
+        """Sail leaves them, and a new table of that name would have the old one's rows."""
+        *schema, table = name.replace("`", "").split(".")
+        shutil.rmtree(self.folder / [self.schema, *schema][-1] / table, ignore_errors=True)
 
     def _listed(self, match):
         rows = []
@@ -169,6 +210,7 @@ class Front:
         t, place = self._types, request.initialNamespace
         if place:
             self.engine.run(f"USE DATABASE `{place.schemaName}`")
+            self.engine.schema = place.schemaName
         return t.TOpenSessionResp(
             status=self._ok,
             serverProtocolVersion=t.TProtocolVersion.SPARK_CLI_SERVICE_PROTOCOL_V7,
@@ -268,7 +310,7 @@ class Databricks(Harness):
         return f"databricks://{credentials}@{place}?{options}&schema={self.database}"
 
     def sql(self, statement):
-        columns = self.front.engine.run(statement).columns
+        columns = self.front.engine.run(re.sub(r"^(--.*\n|\n)*", "", statement)).columns
         return list(zip(*(column.to_pylist() for column in columns), strict=True))
 
     def insert(self, name, rows, types):
@@ -278,8 +320,7 @@ class Databricks(Harness):
         self.sql(f"INSERT INTO {name} SELECT {', '.join(casts)} FROM VALUES {values} AS v({names})")
 
     def create_schema(self, name):
-        folder = self.front.engine.folder / uuid4().hex
-        self.sql(f"DROP DATABASE IF EXISTS {self.quote(name)} CASCADE")
+        folder = self.front.engine.folder / name
         self.sql(f"CREATE DATABASE {self.quote(name)} LOCATION '{folder}'")
         self.front.engine.schemas.append(name)
 

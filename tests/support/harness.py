@@ -12,6 +12,7 @@ import pandas as pd
 from numpy.testing import assert_allclose
 
 import sqlnb
+from sqlnb.scoring.names import allowed
 
 ROOT = Path(__file__).parents[2]
 REFERENCE = ROOT / "tests" / "reference"
@@ -140,6 +141,13 @@ class DuckDB(Harness):
 
 def close(actual, expected, tolerance=1e-9):
     assert_allclose(actual, expected, rtol=0, atol=tolerance, equal_nan=False)
+
+
+def derived_values(model, source, keep, **options):
+    """Rows of `inputs`, under the model's names even where the engine forbids a character."""
+    query, engine = model.inputs(source, keep=keep, **options), model._runner.engine
+    names = {allowed(name, engine): name for name in model._read().spec.derived}
+    return [{names.get(name, name): x for name, x in row.items()} for row in records(query)]
 
 
 def records(query):

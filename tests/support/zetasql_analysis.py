@@ -66,7 +66,7 @@ def refusals(statements):
     for sql in statements:
         sql = re.sub(r"(`[^`]+`\.)*INFORMATION_SCHEMA\.(\w+)", r"`\2`", sql)
         # The catalog is flat, so only a table's last name counts.
-        sql = re.sub(r"`project`\.`[^`]+`\.", "", sql)
+        sql = re.sub(r"(`project`\.)?`?\b(test|other)_\d+`?\.", "", sql)
         # This build lacks COLLATE, and CONCAT takes the same arguments.
         sql = sql.replace("COLLATE(", "CONCAT(")
         catalog = CatalogBuilder("dataset")
@@ -81,7 +81,7 @@ def refusals(statements):
         except Exception as error:
             yield f"{error}\n{sql[:3000]}"
             continue
-        if sql.startswith("CREATE"):
+        if resolved.DESCRIPTOR.name.startswith("ResolvedCreate"):
             name = field(resolved, "name_path")[-1]
             if not ("IF NOT EXISTS" in sql and name in tables):
                 columns = field(resolved, "column_definition_list")
