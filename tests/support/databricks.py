@@ -129,10 +129,13 @@ class OnSail(OnSpark):
         if "AGGREGATE(" in sql and (stage := re.search(r"SELECT s\.\*, AGGREGATE.*? AS s\b", sql)):
             # Sail's planner can lose the list's column.
             sql = sql.replace(stage[0], f"SELECT * FROM {self._computed(stage[0])}")
-        if "sqlnb_thresholds" in sql and (stages := re.match(r"(WITH .*), sqlnb_best AS", sql)):
-            # It would paste each stage into the next, which takes minutes.
-            scores = self._computed(f"{stages[1]} SELECT * FROM sqlnb_scores")
-            sql = sql.replace("FROM sqlnb_scores AS", f"FROM {scores} AS")
+        # In an evaluation it would paste each stage into the next, which takes minutes.
+        for model in re.findall(r"(sqlnb_\w*)losses AS \(", sql):
+            if stages := re.search(rf"(WITH .*), {model}best AS", sql):
+                scores = self._computed(f"{stages[1]} SELECT * FROM {model}scores")
+                sql = sql.replace(f"FROM {model}scores AS", f"FROM {scores} AS")
+        if "sqlnb_ranked AS" in sql:  # it cannot plan a window that is ordered by an ABS
+            sql = re.sub(r"ABS\((CAST\(\S+ AS DOUBLE\))\) <= (\S+)", r"\1 BETWEEN -\2 AND \2", sql)
         for faulty, alike in _SAILS_FAULTS.items():
             sql = re.sub(faulty, alike, sql)
         sql = re.sub(
@@ -140,6 +143,10 @@ class OnSail(OnSpark):
         )
         sql = re.sub(r"(?i)\S*information_schema`?\.`?(views|columns)`?", self._listed, sql)
         return self._plain(sql)
+
+    def _plain(self, sql):
+        """`toArrow` would cast a union to the types of its first part, which Sail reports."""
+        return self.session.sql(sql)._to_table()[0]
 
     def _computed(self, query):
         rows = f"rows_{uuid4().hex}"
