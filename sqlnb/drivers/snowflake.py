@@ -3,11 +3,10 @@ import sys
 from collections.abc import Callable, Collection, Iterator
 from contextlib import AbstractContextManager, contextmanager, nullcontext, redirect_stdout
 from copy import deepcopy
-from dataclasses import replace
+from dataclasses import fields, replace
 from typing import Any, Self
 
 import snowflake.connector
-from snowflake.connector.connection import DEFAULT_CONFIGURATION
 from snowflake.connector.constants import FIELD_ID_TO_NAME
 from snowflake.connector.errors import Error, ProgrammingError
 from sqlglot import exp
@@ -27,10 +26,17 @@ _FIXED_SETTINGS = {
     "platform_detection_timeout_seconds": 0.0,
     "session_parameters": {"CLIENT_TELEMETRY_ENABLED": False},
 }
+if _config := getattr(snowflake.connector.connection, "ConnectionConfig", None):  # from release 5
+    _OPTION_TYPES = {x.name: str(x.type) for x in fields(_config) if not x.name.startswith("_")}
+    _OPTION_TYPES |= {"network_timeout": "int", "private_key_file_pwd": "str"}  # still taken
+    _FIXED_SETTINGS["enable_server_session_keep_alive_auto_detection"] = False  # or it warns
+else:
+    _declared = snowflake.connector.connection.DEFAULT_CONFIGURATION
+    _OPTION_TYPES = {name: str(types) for name, (_, types) in _declared.items()}
 _COMMON_OPTIONS = ("warehouse", "role", "authenticator", "token", "private_key_file")
 _URL_OPTIONS = [
     *_COMMON_OPTIONS,
-    *sorted(DEFAULT_CONFIGURATION.keys() - {*_COMMON_OPTIONS, *_FIXED_SETTINGS}),
+    *sorted(_OPTION_TYPES.keys() - {*_COMMON_OPTIONS, *_FIXED_SETTINGS}),
 ]
 _DOMAIN = re.compile(r"\.snowflakecomputing\.(com|cn)$")
 _LOGIN_SECONDS = 30
@@ -177,15 +183,14 @@ def _settings(url: Url) -> dict[str, Any]:
 
 def _typed(option: str, value: str) -> str | int:
     """The connector would take the text 'false' for true."""
-    declared = DEFAULT_CONFIGURATION[option][1]
-    kinds = declared if isinstance(declared, tuple) else (declared,)
-    if bool in kinds:
+    kinds = re.findall(r"\w+", _OPTION_TYPES[option])
+    if "bool" in kinds:
         if value.lower() not in ("true", "false"):
             raise SqlnbError(f"In the URL, {option} must be true or false.")
         return value.lower() == "true"
-    if int in kinds and not value.isdecimal():
+    if "int" in kinds and not value.isdecimal():
         raise SqlnbError(f"In the URL, {option} must be a whole number.")
-    return int(value) if int in kinds else value
+    return int(value) if "int" in kinds else value
 
 
 def _gist(error: Exception) -> str:

@@ -11,7 +11,7 @@ import pytest
 import sqlnb
 from sqlnb import SqlnbError
 from tests.questions.oracle import columns, leaving, shop
-from tests.support import databricks, oracle
+from tests.support import oracle
 from tests.support.harness import close
 from tests.support.tables import features, mixed, numbers
 

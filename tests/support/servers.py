@@ -234,8 +234,8 @@ def fakesnow():
     """Yields the port of a stand-in for Snowflake, which runs on DuckDB."""
     need_module("snowflake")
     port = free_port()
-    server = ["uvicorn", "fakesnow.server:app", "--host=127.0.0.1", f"--port={port}"]
-    with listening([python_of("warehouses"), "-P", "-m", *server], port, "fakesnow"):
+    server = [ROOT / "tests/support/snowflake_emulator.py", str(port)]
+    with listening([python_of("warehouses"), "-P", *server], port, "fakesnow"):
         yield port
 
 
