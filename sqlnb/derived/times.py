@@ -30,9 +30,11 @@ def check_timezone(name: str) -> None:
 def on_the_wall(value: Value, timezone: str) -> Value:
     """A zoned timestamp as a plain one in `timezone`. Anything else is there already."""
     engine, column = value.engine, value.column
-    if column.form is not Form.ZONED:
+    if column.has_unknown_zone and engine.is_zoned:
+        local = engine.wall_time(value.sql, timezone)
+    elif column.form is not Form.ZONED:
         return value.untrained
-    if timezone == UTC:
+    elif timezone == UTC:
         convert = engine.plain.get(Form.ZONED)
         local = convert(x=value.sql) if convert else value.sql
     elif engine.in_zone:

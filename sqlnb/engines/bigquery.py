@@ -59,6 +59,7 @@ BIGQUERY = Engine(
     exact=_sql("COLLATE(:x, '')"),
     microseconds=_sql(_MICROSECONDS),
     in_zone=_sql("DATETIME(:x, :zone)"),
+    is_zoned=_sql("TYPEOF(:x) = 'TIMESTAMP'"),
     days=_sql(f"{_MICROSECONDS} / 86400e6"),
     plain={
         Form.ZONED: _sql("DATETIME(:x, 'UTC')"),

@@ -50,6 +50,8 @@ CLICKHOUSE = Engine(
     names_joined_columns=False,
     microseconds=Template("toUnixTimestamp64Micro(toDateTime64(:x, 6, 'UTC'))"),
     in_zone=Template("toDateTime64(toString(toTimeZone(:x, :zone)), 6, 'UTC')"),
+    is_zoned=Template("toTypeName(:x) LIKE '%DateTime%'"),
+    zoned=Template("toDateTime64(:x, 6, 'UTC')"),
     days=Template("toFloat64(toDateTime64(:x, 6, 'UTC')) / 86400"),
     plain={
         Form.SINGLE: Template("CASE WHEN isFinite(:x) THEN JSONExtractFloat(toString(:x)) END"),

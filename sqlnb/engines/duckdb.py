@@ -24,6 +24,7 @@ DUCKDB = Engine(
     work_tables=WorkTables(drop_next=Command("; DROP TABLE IF EXISTS :table")),
     microseconds=_sql("EPOCH_US(CAST(:x AS TIMESTAMP))"),
     in_zone=_sql("TIMEZONE(:zone, :x)"),
+    is_zoned=_sql("TYPEOF(:x) LIKE '%ZONE'"),
     days=_sql("EPOCH(:x) / 86400e0"),
     plain={
         Form.SINGLE: Template("CAST(CAST(:x AS TEXT) AS DOUBLE)"),

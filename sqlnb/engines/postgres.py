@@ -47,6 +47,8 @@ POSTGRES = Engine(
     ),
     # Without the colon, CET would be the abbreviation, which has no summer time.
     in_zone=_sql("TIMEZONE(':' || :zone, :x)"),
+    # COALESCE turns a domain into its base type.
+    is_zoned=_sql("PG_TYPEOF(COALESCE(:x, NULL)) = CAST('timestamptz' AS REGTYPE)"),
     days=Template("CAST(EXTRACT(EPOCH FROM :x) AS DOUBLE) / 86400"),
     # A session may ask for fewer digits than tell two numbers apart.
     double_text=_sql("""

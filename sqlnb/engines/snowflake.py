@@ -53,6 +53,7 @@ SNOWFLAKE = Engine(
     """),
     microseconds=_sql(f"DATEDIFF(MICROSECOND, '1970-01-01', {_TIME})"),
     in_zone=_sql("CAST(CONVERT_TIMEZONE(:zone, :x) AS TIMESTAMP_NTZ)"),
+    is_zoned=_sql("TYPEOF(TO_VARIANT(:x)) IN ('TIMESTAMP_LTZ', 'TIMESTAMP_TZ')"),
     days=_sql(f"CAST(DATEDIFF(MICROSECOND, '1970-01-01', {_TIME}) AS DOUBLE) / 86400e6"),
     plain={
         Form.ZONED: _sql("CAST(CONVERT_TIMEZONE('UTC', :x) AS TIMESTAMP_NTZ)"),

@@ -73,6 +73,7 @@ SPARK = Engine(
     microseconds=_sql(f"{_SECONDS} * 1000000"),
     in_zone=_sql(f"CONVERT_TIMEZONE('UTC', :zone, {_IN_UTC})"),
     timestamp=_sql("CAST(:x AS TIMESTAMP_NTZ)"),
+    is_zoned=_sql("TYPEOF(:x) = 'timestamp'"),
     days=_sql(f"CAST({_SECONDS} AS DOUBLE) / 86400e0"),
     plain={
         Form.SINGLE: _sql("CAST(CAST(:x AS STRING) AS DOUBLE)"),

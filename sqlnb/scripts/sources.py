@@ -65,7 +65,8 @@ def in_engine_type(column: Column, engine: Engine) -> Column:
     """A column of the same family and form whose exact type is unknown, so it is always cast."""
     is_zoned = column.form is Form.ZONED
     to = exp.DType.TIMESTAMPTZ if is_zoned else _TYPES.get(column.family, exp.DType.TEXT)
-    return replace(column, sql_type=exp.DataType(this=to).sql(engine.dialect).lower())
+    sql_type = exp.DataType(this=to).sql(engine.dialect).lower()
+    return replace(column, sql_type=sql_type, is_assumed=True)
 
 
 def as_script_reads(

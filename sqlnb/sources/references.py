@@ -36,7 +36,7 @@ def from_reference(table: Any) -> Any:
 def unread_table(table: Reference, types: Mapping[str, Sequence[str]], engine: Engine) -> Source:
     """For a script: with these columns, each of a family and a form."""
     columns = tuple(
-        Column(engine.stored_name(name), Family(family), family, Form(form))
+        Column(engine.stored_name(name), Family(family), family, Form(form), is_assumed=True)
         for name, (family, form) in types.items()
     )
     if isinstance(table, str) and is_select(table):

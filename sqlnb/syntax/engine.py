@@ -8,7 +8,7 @@ from typing import Any, Literal, TypeAlias
 from sqlnb.errors import SqlnbError
 from sqlnb.syntax.schema import Family, Form, TableName, upper_if_plain
 from sqlnb.syntax.template import Command, Sql, Template
-from sqlnb.syntax.trees import text
+from sqlnb.syntax.trees import case, text
 
 Release: TypeAlias = tuple[int, ...]
 Rows: TypeAlias = Sequence[Mapping[str, Sql]]
@@ -248,6 +248,9 @@ class Engine:
     hour: Template = Template("EXTRACT(HOUR FROM :x)")
     # :x, a zoned timestamp, as a plain one in :zone. None: only UTC can be asked for.
     in_zone: Template | None = None
+    # Whether the timestamp :x has a zone, for a script, which cannot look. None: SQL cannot tell.
+    is_zoned: Template | None = None
+    zoned: Template = Template("CAST(:x AS TIMESTAMPTZ)")
 
     words: Words | None = None  # None: text features are refused
     lists: Lists | None = None
@@ -329,6 +332,14 @@ class Engine:
     def bare_table(self, name: str) -> TableName:
         """A table in the default schema, under a name that may hold dots."""
         return TableName((self.stored_name(name),), self.folds_names)
+
+    def wall_time(self, x: Sql, zone: str = "UTC") -> Sql:
+        """A timestamp that may have a zone, as a plain one in `zone`, and not in the session's."""
+        if not (self.is_zoned and self.in_zone):
+            return x
+        convert = self.plain[Form.ZONED] if zone == "UTC" else self.in_zone
+        holes = {"x": self.zoned(x=x)} | ({} if zone == "UTC" else {"zone": text(zone)})
+        return case([(self.is_zoned(x=x), convert(**holes))], self.timestamp(x=x))
 
     def check(self, ability: Ability) -> None:
         if problem := self.too_old(self.gained_in.get(ability, ()), ability.value):

@@ -61,6 +61,12 @@ class Column:
     sql_type: str | None = None
     form: Form = field(default=Form.PLAIN, compare=False)
     is_finite: bool = field(default=False, compare=False)  # known to hold no NaN or infinity
+    is_assumed: bool = field(default=False, compare=False)  # its type, by a script that cannot look
+
+    @property
+    def has_unknown_zone(self) -> bool:
+        is_timestamp = self.family is Family.TIMESTAMP and self.form in (Form.PLAIN, Form.ZONED)
+        return self.is_assumed and is_timestamp
 
     @classmethod
     def of_type(cls, name: str, sql_type: str, dialect: str) -> "Column":
