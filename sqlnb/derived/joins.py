@@ -173,12 +173,16 @@ class Joins:
 
     def rows(self, path: Path) -> Sql:
         """Of a table with many rows: its root's keys, `t`, and its and its look-ups' fields."""
-        if saved := self.source.saved_rows.get(path.table.name):
+        if saved := self.source.saved_rows.get(self.saved_as(path)):
             return saved
         if (name := self.name(path, "rows")) not in self._made:
             why = f"The rows of {path.table.name}, each known only after its time t"
             self._made[name] = self.stages.add(name, self._rows(path), why, costly=True)
         return self._made[name]
+
+    def saved_as(self, path: Path) -> tuple[str, str]:
+        """Its key in `Reader.saved_rows`. Other tables of the tree may call for another zone."""
+        return path.table.name, self._zone
 
     def still_loading(self) -> Iterator[Sql]:
         """Conditions on a source row, which fail if a table that must be recent has stopped."""

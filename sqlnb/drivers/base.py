@@ -1,5 +1,6 @@
 """What sqlnb needs from a connection."""
 
+import logging
 import re
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Collection, Iterator, Sequence
@@ -22,6 +23,7 @@ if TYPE_CHECKING:
 
 Row: TypeAlias = tuple[Any, ...]
 BATCH_ROWS = 10_000
+STATEMENTS = logging.getLogger("sqlnb")
 
 
 class Place(NamedTuple):
@@ -72,7 +74,8 @@ class Driver(ABC):
         return list(self.rows(sql))
 
     def fetch(self, query: Sql) -> list[Row]:
-        return self.all_rows(render(query, self.engine))
+        STATEMENTS.debug("%s", sql := render(query, self.engine))
+        return self.all_rows(sql)
 
     def numbers(self, sql: str) -> Sequence[Sequence[float]]:
         """A small result that holds only numbers, by column."""

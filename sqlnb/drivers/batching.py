@@ -6,10 +6,9 @@ is no event loop, and nothing runs at the same time.
 """
 
 from collections.abc import Coroutine, Generator, Iterable, Sequence
-from contextlib import closing
 from itertools import accumulate, islice
 from types import coroutine
-from typing import Any, TypeAlias, TypeVar, overload
+from typing import Any, TypeAlias, TypeVar, cast, overload
 
 from sqlglot import exp
 
@@ -20,9 +19,10 @@ from sqlnb.syntax.trees import aliased, integer, named, ref, select, union_all, 
 _A = TypeVar("_A")
 _B = TypeVar("_B")
 _C = TypeVar("_C")
+_D = TypeVar("_D")
 Step: TypeAlias = Coroutine[Any, Any, _A]
 # Of one statement. ClickHouse takes 256 KiB, Trino plans 150 stages, and PostgreSQL 1,664 columns.
-_MOST_CHARACTERS, _MOST_QUERIES, _MOST_COLUMNS = 100_000, 12, 400
+_MOST_CHARACTERS, _MOST_QUERIES, _MOST_COLUMNS = 150_000, 12, 400
 
 
 @coroutine
@@ -36,42 +36,58 @@ async def fetch(query: Sql) -> list[Row]:
     return rows
 
 
-async def all_at_once(steps: Iterable[Step[_A]]) -> list[_A]:
+def all_at_once(steps: Iterable[Step[_A]]) -> Step[list[_A]]:
     """Their results. They take turns, each until it next waits for a query."""
-    every: list[Step[_A]] = []
+    turns = _in_turns(list(steps))
+    next(turns)
+    return cast(Step[list[_A]], turns)
+
+
+@coroutine
+def _in_turns(steps: Sequence[Step[_A]]) -> Generator[list[Sql], list[list[Row]], list[_A]]:
     results: dict[int, _A] = {}
+    replies: dict[int, Any] = dict.fromkeys(range(len(steps)))
     try:
-        every += steps
-        replies: dict[int, Any] = dict.fromkeys(range(len(every)))
+        # From here on they are closed with this, or Python would warn of any that never began.
+        yield []
         while True:
             waiting: dict[int, list[Sql]] = {}
             for i, reply in replies.items():
                 try:
-                    waiting[i] = every[i].send(reply)
+                    waiting[i] = steps[i].send(reply)
                 except StopIteration as end:
                     results[i] = end.value
             if not waiting:
-                return [results[i] for i in range(len(every))]
-            answers = iter(await _answered([x for queries in waiting.values() for x in queries]))
+                return [results[i] for i in range(len(steps))]
+            answers = iter((yield [x for queries in waiting.values() for x in queries]))
             replies = {i: list(islice(answers, len(queries))) for i, queries in waiting.items()}
     finally:
-        for step in every:
+        for step in steps:
             step.close()
 
 
 @overload
-async def at_once(a: Step[_A], b: Step[_B], /) -> tuple[_A, _B]: ...
+def at_once(a: Step[_A], b: Step[_B], /) -> Step[tuple[_A, _B]]: ...
 @overload
-async def at_once(a: Step[_A], b: Step[_B], c: Step[_C], /) -> tuple[_A, _B, _C]: ...
-async def at_once(*steps: Step[Any]) -> tuple[Any, ...]:
+def at_once(a: Step[_A], b: Step[_B], c: Step[_C], /) -> Step[tuple[_A, _B, _C]]: ...
+@overload
+def at_once(
+    a: Step[_A], b: Step[_B], c: Step[_C], d: Step[_D], /
+) -> Step[tuple[_A, _B, _C, _D]]: ...
+def at_once(*steps: Step[Any]) -> Step[Any]:
     """As `all_at_once`, for steps with different sorts of result."""
-    return tuple(await all_at_once(steps))
+    return all_at_once(steps)
 
 
-async def only_if(is_needed: object, step: Step[_A]) -> _A | None:
+def only_if(is_needed: object, step: Step[_A]) -> Step[_A | None]:
     """For one of several steps at once."""
-    with closing(step):
-        return await step if is_needed else None
+
+    async def nothing() -> None:
+        return None
+
+    if not is_needed:
+        step.close()
+    return step if is_needed else nothing()
 
 
 def batches(queries: Sequence[Sql]) -> list["Batch"]:

@@ -1,16 +1,15 @@
 """The one place where SQL is run."""
 
-import logging
 import re
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import AbstractContextManager, ExitStack, closing, contextmanager, suppress
-from itertools import count
+from itertools import count, islice
 from typing import TYPE_CHECKING, Any, TypeAlias, TypeVar
 
 from sqlglot import exp
 
 from sqlnb.drivers import jobs
-from sqlnb.drivers.base import Driver, Place, Row
+from sqlnb.drivers.base import STATEMENTS, Driver, Place, Row
 from sqlnb.drivers.batching import Step, batches
 from sqlnb.drivers.writing import WORK_PREFIX, create_work_table, drops, spare_name, work_table
 from sqlnb.errors import DatabaseError, MissingTableError, SqlnbError, warned
@@ -21,11 +20,11 @@ if TYPE_CHECKING:
     import pandas as pd
 
 _T = TypeVar("_T")
-_log = logging.getLogger("sqlnb")
 _EVERYTHING = Template("SELECT * FROM :relation AS src")
 # What a generated query raises, inside whatever words the engine puts around it.
 _OWN_MESSAGE = re.compile(r"sqlnb: ([^\"]*?[.!])(?:\"|'| SQLSTATE|$)")
 _DROPPED_AT_ONCE = 3  # at least; a statement for each would double the cost of making them
+_CLAIMED_AT_ONCE = 12
 _FEW_VALUES, _SHORT_QUERY = 300_000, 50_000  # the second in characters
 ModelChange: TypeAlias = Callable[["Runner", TableName], AbstractContextManager[None]]
 
@@ -60,7 +59,7 @@ class Runner:
     @contextmanager
     def _running(self, sql: Sql | Statement) -> Iterator[str]:
         rendered = render(sql, self.engine)
-        _log.debug("%s", rendered)
+        STATEMENTS.debug("%s", rendered)
         with self.translating_errors(rendered):
             yield rendered
 
@@ -114,7 +113,7 @@ class Runner:
         lock, unlock = self.engine.writes.lock, self.engine.writes.unlock
         holes = {"table": table.tree, "key": text(spare_name("lock", table).name)}
         # A lock that outlives transactions is a name, which needs no table.
-        is_needed = unlock is not None or self.find(table) is not None
+        is_needed = lock and (unlock is not None or self.find(table) is not None)
         with self.transaction():
             if lock and is_needed:
                 self.write([lock(**holes)])
@@ -185,6 +184,12 @@ class Runner:
     def describe(self, relation: Sql) -> tuple[Column, ...]:
         with self._running(_EVERYTHING(relation=relation)) as rendered:
             return tuple(self.driver.describe(rendered))
+
+    def columns(self, table: TableName) -> tuple[Column, ...] | None:
+        """Of a table that a job only reads. None if trying it could do harm, as it is missing."""
+        return self.recall(
+            table.tree, lambda x: None if self.surely_lacks(table) else self.describe(x)
+        )
 
     def find(self, table: TableName) -> tuple[Column, ...] | None:
         """The columns of a table or view; None if there is none."""
@@ -278,20 +283,20 @@ class Workspace:
         self.tables: list[Sql] = []
         self._released: list[Sql] = []
         self._lasting: list[Sql] = []
+        self._unused: list[Sql] = []
 
     def save(self, query: Sql, *, is_lasting: bool = False) -> Sql:
         """If it `is_lasting`, it outlives any `scope`."""
         engine = self._runner.engine
         if len(self._released) >= _DROPPED_AT_ONCE:
             self._drop_released()
-        table = work_table(self._purpose, jobs.suffix(self.job, next(self._numbers)), engine)
-        if engine.work_tables.claim:
-            self._runner.execute(engine.work_tables.claim(name=text(table.name)))
+        table = self._new_table()
         self.tables.append(table)
         self._lasting += [table] * is_lasting
-        self._runner.execute(create_work_table(table, query, engine))
-        if engine.work_tables.analyse:
-            self._runner.execute(engine.work_tables.analyse(table=table))
+        parts = create_work_table(table, query, engine).parts
+        if analyse := engine.work_tables.analyse:
+            parts += (";", *analyse(table=table).parts)
+        self._runner.execute(Statement(parts))
         return table
 
     def save_if_large(self, query: Sql, values: float) -> Sql:
@@ -303,7 +308,7 @@ class Workspace:
 
     def release(self, *tables: Sql) -> None:
         """They are no longer needed. They go with a few others, before a new one takes up room."""
-        self._released += (table for table in tables if table not in self._released)
+        self._released += (x for x in self.tables if x in tables and x not in self._released)
 
     @contextmanager
     def scope(self) -> Iterator[None]:
@@ -311,6 +316,19 @@ class Workspace:
         earlier = list(self.tables)
         yield
         self.release(*(x for x in self.tables if x not in (*earlier, *self._lasting)))
+
+    def _new_table(self) -> Sql:
+        """Where names must be claimed, one statement claims many."""
+        engine = self._runner.engine
+        if not self._unused:
+            claim = engine.work_tables.claim
+            numbers = islice(self._numbers, _CLAIMED_AT_ONCE if claim else 1)
+            self._unused = [
+                work_table(self._purpose, jobs.suffix(self.job, n), engine) for n in numbers
+            ]
+            if claim:
+                self._runner.execute(claim([text(table.name) for table in self._unused]))
+        return self._unused.pop(0)
 
     def _drop_released(self) -> None:
         for statement in drops(self._released, self._runner.engine):

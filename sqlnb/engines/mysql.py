@@ -4,12 +4,15 @@ from typing import Any
 
 from sqlnb.syntax import Command, Form, Template
 from sqlnb.syntax.engine import Ability, Catalog, Engine, Filters, WorkTables, Writes, steps
+from sqlnb.syntax.template import Statement
+from sqlnb.syntax.trees import total
 
 _sql = partial(Template, dialect="mysql")
 _VIEW = """
     information_schema.views AS v
     WHERE v.table_name = :name AND v.table_schema = COALESCE(:schema, DATABASE())
 """
+_LOCK = Template("GET_LOCK(:name, 0)", "mysql")
 
 
 def _rounded(digits: int) -> str:
@@ -62,7 +65,7 @@ def _making_tables(key: str | None) -> dict[str, Any]:
         create=Command(f"CREATE TABLE :table {columns} AS :query"),
         drop_next=Command(", :table"),
         are_temporary=False,  # a query may not read a TEMPORARY table twice
-        claim=Command("DO GET_LOCK( :name , 0)"),
+        claim=lambda names: Statement(("DO", total([_LOCK(name=name) for name in names]))),
         abandoned=_sql("""
             SELECT t.table_schema, t.table_name FROM information_schema.tables AS t
             WHERE t.table_schema = COALESCE(:schema, DATABASE()) AND CASE

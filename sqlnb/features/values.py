@@ -7,7 +7,7 @@ A level's text is the same on every engine and for every type that can hold the 
 import sys
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
-from typing import Self
+from typing import Self, TypeAlias
 
 from sqlglot import exp
 
@@ -15,6 +15,7 @@ from sqlnb.syntax import Column, Engine, Family, Form, Sql, Template
 from sqlnb.syntax.engine import Filters
 from sqlnb.syntax.trees import NULL_DOUBLE, NULL_TEXT, case, cast, double, source_ref, text
 
+SavedRows: TypeAlias = Mapping[tuple[str, str], Sql]  # of related tables, if joined already
 LARGEST_DOUBLE = double(sys.float_info.max)
 
 # NaN either sorts above every number or fails every comparison, so one test serves all engines.
@@ -196,7 +197,7 @@ class Reader:
 
     # For derivations
     related: Mapping[str, "Reader"] = field(default_factory=dict)  # by the table's name
-    saved_rows: Mapping[str, Sql] = field(default_factory=dict)  # by name, if joined already
+    saved_rows: SavedRows = field(default_factory=dict)
     origin: Sql | None = None  # the same rows before anything was joined to them
     row_id: Sql | None = None  # what tells its rows apart, if an index may be searched for them
     must_be_recent: bool = False  # whether reading it fails once it has stopped, as in a view
@@ -215,7 +216,7 @@ class Reader:
             return Value.derived(NULL_TEXT, Family.TEXT, self.engine)
         return Value(NULL_DOUBLE, Column(name, Family.NUMBER, "DOUBLE"), self.engine)
 
-    def with_saved_rows(self, more: Mapping[str, Sql]) -> Self:
+    def with_saved_rows(self, more: SavedRows) -> Self:
         return replace(self, saved_rows={**self.saved_rows, **more})
 
     def with_columns(self, more: Mapping[str, Column | None]) -> Self:

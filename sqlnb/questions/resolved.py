@@ -89,22 +89,20 @@ class ResolvedQuestion:
         expressions = [label, *filter(None, [where])]
         used = [column.name for each in expressions for column in each.tree.find_all(exp.Column)]
         events, entities = _open(runner, terms, expected, Expected(used=[*terms.times, *used]))
-        if not runner.fetch(limited(select([integer(1)], events.relation, "src"), 1)):
-            raise SqlnbError(f"{events.title} has no rows, so there is nothing to ask about.")
-        _check_tables(runner, terms, events, entities, expected.timezone)
-        for each in expressions:
-            each.require_repeatable(events)
-        names = [column.name for column in events.columns]
-        read = [name for each in expressions for name in each.columns_among(names)]
-        for name in filter(events.misread.__contains__, read):
-            raise SqlnbError(events.misread[name])
+        try:
+            _check_tables(runner, terms, events, entities, expected.timezone)
+            read = _columns_read(expressions, events)
+            label_type = _label_family(runner, events, label, where)
+        except SqlnbError:
+            _require_rows(runner, events)  # the types of an empty file say nothing
+            raise
         question = StoredQuestion(
             terms=QuestionTerms(**{each.name: getattr(terms, each.name) for each in fields(terms)}),
             dialect=dialect,
             timezone=expected.timezone,
             event_types=_types(events.pick([*terms.keys, *terms.times, *read])),
             entity_types=_types(entities.columns if entities else ()),
-            label_type=_label_family(runner, events, label, where),
+            label_type=label_type,
         )
         return cls._on(runner, Snapshots(question, events, entities, runner.engine))
 
@@ -171,6 +169,8 @@ class ResolvedQuestion:
 
     def rows(self, as_of: object) -> Source:
         """With their labels: at one time or, for None, at all that are finished."""
+        if self.covered is None:
+            _require_rows(self.runner, self.snapshots.events)
         if as_of is None:
             self._require_few_rows()
         return self.labelled(self.times if as_of is None else self.snapshots.time(as_of))
@@ -243,6 +243,21 @@ def _open(
     if terms.entities is None:
         return events, None
     return events, resolve(runner, from_reference(terms.entities), of_rows)
+
+
+def _require_rows(runner: Runner, events: Source) -> None:
+    if not runner.fetch(limited(select([integer(1)], events.relation, "src"), 1)):
+        raise SqlnbError(f"{events.title} has no rows, so there is nothing to ask about.")
+
+
+def _columns_read(expressions: Sequence[UserExpression], events: Source) -> list[str]:
+    for each in expressions:
+        each.require_repeatable(events)
+    names = [column.name for column in events.columns]
+    read = [name for each in expressions for name in each.columns_among(names)]
+    for name in filter(events.misread.__contains__, read):
+        raise SqlnbError(events.misread[name])
+    return read
 
 
 def _check_tables(

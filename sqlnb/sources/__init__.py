@@ -62,8 +62,7 @@ def _table(runner: Runner, name: str) -> Source:
     table = runner.engine.table(name)
     is_file = runner.engine.reads_files and os.path.isfile(name)
     try:
-        if not runner.surely_lacks(table):
-            columns = runner.recall(table.tree, runner.describe)
+        if (columns := runner.columns(table)) is not None:
             return Source(f"Table {name!r}", table.tree, columns, table=table)
     except DatabaseError as error:
         # A table that is listed may be a view that has lost a table of its own.

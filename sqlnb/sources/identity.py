@@ -7,12 +7,13 @@ script, names are compared as they are written, and no view is looked into.
 import glob
 import os
 from collections.abc import Iterable, Iterator
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import TypeAlias
 
 from sqlnb.drivers import Runner
-from sqlnb.errors import SqlnbError
+from sqlnb.errors import DatabaseError, SqlnbError
 from sqlnb.sources import files
 from sqlnb.sources.references import Table, name_of, sheet_of
 from sqlnb.sources.select import is_select
@@ -47,7 +48,10 @@ def is_same_table(on: Runner | Engine, first: Table, second: Table) -> bool:
     if not ours or len(ours) != len(theirs):
         return False
     pairs = zip(ours, theirs, strict=True)
-    return all(_is_same(on, _original(on, a), _original(on, b)) for a, b in pairs)
+    return all(
+        not _have_other_columns(on, a, b) and _is_same(on, _original(on, a), _original(on, b))
+        for a, b in pairs
+    )
 
 
 def tables_read(on: Runner | Engine, sources: Iterable[Readable]) -> list[Identity]:
@@ -107,6 +111,18 @@ def require_unread(
 
 def _engine(on: Runner | Engine) -> Engine:
     return on.engine if isinstance(on, Runner) else on
+
+
+def _have_other_columns(on: Runner | Engine, first: Identity, second: Identity) -> bool:
+    """A job knows its tables' columns anyway, and then need not ask the catalog."""
+    if not (
+        isinstance(on, Runner) and isinstance(first, TableName) and isinstance(second, TableName)
+    ):
+        return False
+    with suppress(DatabaseError):
+        ours, theirs = ([column.name for column in on.columns(x) or ()] for x in (first, second))
+        return bool(ours and theirs and ours != theirs)
+    return False
 
 
 def _is_same(on: Runner | Engine, first: Identity, second: Identity) -> bool:

@@ -62,7 +62,7 @@ def holds_times(runner: Runner, source: Source, column: Column) -> bool:
 
 def _shapes(runner: Runner, rows: Sql, value: Value) -> dict[str, re.Match[str] | None]:
     query = _SHAPES(shape=iso_text.shape(value.level()), source=rows, x=value.sql)
-    return {shape: iso_text.parse_shape(shape) for (shape,) in runner.fetch(query)}
+    return {shape: iso_text.parse_shape(shape) for (shape,) in runner.recall(query, runner.fetch)}
 
 
 def check_times(runner: Runner, source: Source, column: Column, timezone: str) -> Family:
@@ -98,7 +98,7 @@ def check_times(runner: Runner, source: Source, column: Column, timezone: str) -
         source=source.relation, time_=as_number(value, UTC), spelt=engine.text(x=value.sql)
     )
     try:
-        [(unreadable,)] = runner.fetch(query)
+        [(unreadable,)] = runner.recall(query, runner.fetch)
     except DatabaseError as error:
         raise refusal("text that is no date") from error
     if unreadable:

@@ -7,7 +7,7 @@ from typing import Any, Literal, TypeAlias
 
 from sqlnb.errors import SqlnbError
 from sqlnb.syntax.schema import Family, Form, TableName, upper_if_plain
-from sqlnb.syntax.template import Command, Sql, Template
+from sqlnb.syntax.template import Command, Sql, Statement, Template
 from sqlnb.syntax.trees import case, text
 
 Release: TypeAlias = tuple[int, ...]
@@ -127,9 +127,9 @@ class WorkTables:
     drop_next: Command | None = None  # follows `drop`, for each further table in the same request
     analyse: Command | None = None  # tells the planner what a new one holds
     are_temporary: bool = True
-    # Where they are not: marks the table :name as in use for as long as the session lives,
+    # Where they are not: marks the tables so named as in use for as long as the session lives,
     # and the schema and name of each one that a killed job left in :schema.
-    claim: Command | None = None
+    claim: Callable[[Sequence[Sql]], Statement] | None = None
     abandoned: Template | None = None
 
 

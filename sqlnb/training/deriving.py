@@ -17,7 +17,7 @@ from sqlnb.models.methods import method_of
 from sqlnb.syntax import Engine, Family, Source, Sql, Template
 from sqlnb.syntax.trees import select, select_as, source_ref
 from sqlnb.training.columns import ADDS_NOTHING, EXCLUDED, Draft
-from sqlnb.training.planning import Plan
+from sqlnb.training.plan import Plan
 from sqlnb.training.related.known import UNKNOWN
 from sqlnb.training.request import Training
 
@@ -51,7 +51,10 @@ def derive_values(
     derivations = list(map(_with_all_values, zip_longest(*(plan.derivations for plan in plans))))
     used = {name for plan in plans for name in _used(plan)}
     columns = {name: x for name, x in derived_columns(derivations).items() if name in used}
-    row = with_derived(replace(plans[0].row, relation=source.relation), derivations, used)
+    row, related = replace(plans[0].row, relation=source.relation), plans[0].draft.related
+    row = with_derived(
+        row.with_saved_rows(related.saved_rows if related else {}), derivations, used
+    )
     names = [*kept, *(column.name for column in columns.values())]
     copy = workspace.save(select_as({name: source_ref(name) for name in names}, row.relation))
     return replace(source, relation=copy, derived=columns)

@@ -14,14 +14,15 @@ from sqlnb.training.deriving import choose_values, derive_values, measure_values
 from sqlnb.training.fitting import Fitted, fit_weights
 from sqlnb.training.holdout import Holdout, evaluate_on_holdout, unseen_figures
 from sqlnb.training.partition import Partition
-from sqlnb.training.planning import Plan, plan_model
+from sqlnb.training.plan import Plan, count_class_rows
 from sqlnb.training.progress import within
 from sqlnb.training.reading import read_source
 from sqlnb.training.recording import training_record
-from sqlnb.training.related.known import lost_columns
+from sqlnb.training.related.known import lost_columns, survey_related
 from sqlnb.training.request import Training
 from sqlnb.training.review import review_statistics
-from sqlnb.training.split import Fold
+from sqlnb.training.selection import select_columns
+from sqlnb.training.split import Fold, choose_split
 from sqlnb.training.statistics import Counted, count_statistics
 from sqlnb.training.storing import store_model
 
@@ -90,8 +91,20 @@ def prepare_folds(
 
 
 def _plan_models(trainings: Sequence[Training], workspace: Workspace) -> list[Plan]:
-    steps = (plan_model(read_source(each, workspace), each) for each in trainings)
-    return choose_values(trainings[0].runner.run(all_at_once(steps)), workspace)
+    plans = trainings[0].runner.run(all_at_once(_look(each, workspace) for each in trainings))
+    return choose_values(plans, workspace)
+
+
+async def _look(training: Training, workspace: Workspace) -> Plan:
+    draft = read_source(training, workspace)
+    related, draft, split, class_rows = await at_once(
+        survey_related(draft, training, workspace),
+        select_columns(draft, training),
+        choose_split(draft, training),
+        count_class_rows(draft, training),
+    )
+    notes = [] if training.is_trial else split.undated_notes
+    return Plan(training, replace(draft, related=related).noting(*notes), split, class_rows)
 
 
 def _count(plan: Plan, source: Source, workspace: Workspace, stratum: Stratum | None) -> Counted:

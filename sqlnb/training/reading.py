@@ -1,4 +1,4 @@
-"""The first step: a draft of the model, on a sound source and the columns that were known."""
+"""The first step: a draft of the model, on a sound source."""
 
 from collections.abc import Sequence
 from dataclasses import replace
@@ -10,7 +10,6 @@ from sqlnb.sources.times import check_times
 from sqlnb.syntax import Column
 from sqlnb.training import keys
 from sqlnb.training.columns import Draft
-from sqlnb.training.related.known import survey_related
 from sqlnb.training.request import Training
 
 
@@ -30,6 +29,4 @@ def read_source(training: Training, workspace: Workspace, more: Sequence[Column]
     if spec.time is not None:
         time = source.column(spec.time)
         draft = replace(draft, times=check_times(runner, source, time, training.options.timezone))
-    if training.options.related and draft.related is None:
-        draft = replace(draft, related=survey_related(draft, training, workspace))
     return draft

@@ -18,7 +18,7 @@ from sqlnb.models.methods import method_of
 from sqlnb.syntax import Sql
 from sqlnb.syntax.trees import limited
 from sqlnb.training.columns import Draft
-from sqlnb.training.planning import Plan
+from sqlnb.training.plan import Plan
 from sqlnb.training.selection import refuse_many_classes
 from sqlnb.training.split import Split
 

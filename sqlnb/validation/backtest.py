@@ -114,7 +114,7 @@ class _Walk:
         more = list(filter(None, [lists.within_column(source, source.column(training.target))]))
         draft = read_source(training, workspace, more)
         draft = replace(draft, columns=tuple(dict.fromkeys([*draft.columns, *more])))
-        split, of_source = look_at_source(draft, training)
+        draft, split, notes = look_at_source(draft, training, workspace)
         rows = partition(runner, workspace, draft, split, count)
         walking = split.walk_forward(runner.engine, rows.rows, count)
         sizes, found = runner.run(at_once(class_sizes(rows, split), walking))
@@ -123,7 +123,6 @@ class _Walk:
         folds = runner.run(_with_times(found, rows, split, runner.engine))
         is_pooled = _are_too_fine([tested for _, tested in folds.values()])
 
-        notes = [*training.notes, *draft.notes, *of_source]
         positive = training.options.positive
         if len(sizes) == 2 and positive is None:
             positive = class_to_list(sizes)

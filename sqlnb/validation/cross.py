@@ -53,7 +53,7 @@ def cross_validate(
     notes: list[Sequence[str]] = []
     with runner.workspace(training.table) as workspace:
         draft = read_source(training, workspace, [by_column] if by_column else [])
-        split, of_source = look_at_source(draft, training)
+        draft, split, of_source = look_at_source(draft, training, workspace)
         progress("Dealing the folds", 0, 1)
         dealt = partition(runner, workspace, draft, split, by_column or int(folds), seed)
         rounds = _folds(runner, dealt, split, None if by_column else folds)
@@ -64,7 +64,7 @@ def cross_validate(
                 fitted = fit_weights(replace(found, draft=smoothed), trial, workspace)
                 results[each].append(judge(fitted.unsaved, held, training, workspace))
             notes.append(fitted.notes)
-    return combine(results, notes_of_all([*training.notes, *of_source], notes))
+    return combine(results, notes_of_all(of_source, notes))
 
 
 def _folds(runner: Runner, dealt: Partition, split: Split, wanted: int | None) -> list[Fold]:

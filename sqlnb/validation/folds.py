@@ -3,14 +3,16 @@
 import re
 from collections import Counter, defaultdict
 from collections.abc import Sequence
+from dataclasses import replace
 
-from sqlnb.drivers import at_once
+from sqlnb.drivers import Workspace, at_once
 from sqlnb.errors import SqlnbError, check_whole, listing, split_doubts
 from sqlnb.limits import MAX_FOLDS
 from sqlnb.training.columns import Draft
 from sqlnb.training.holdout import split_notes
 from sqlnb.training.keys import unnamed_key_notes
 from sqlnb.training.partition import Partition
+from sqlnb.training.related.known import survey_related
 from sqlnb.training.request import Training
 from sqlnb.training.selection import refuse_many_classes
 from sqlnb.training.split import Fold, Split, choose_split
@@ -64,8 +66,15 @@ def _by_wording(notes: Sequence[str]) -> dict[str, list[str]]:
     return found
 
 
-def look_at_source(draft: Draft, training: Training) -> tuple[Split, list[str]]:
-    """How its rows may be split, and the notes that hold for every fold."""
-    of_keys = unnamed_key_notes(draft, training.runner.engine, {})
-    split, notes = training.runner.run(at_once(choose_split(draft, training), of_keys))
-    return split, [*split.undated_notes, *notes, *split_notes(split)]
+def look_at_source(
+    draft: Draft, training: Training, workspace: Workspace
+) -> tuple[Draft, Split, list[str]]:
+    """What all folds share: the related tables, how rows may be split, and notes on the source."""
+    looking = at_once(
+        survey_related(draft, training, workspace),
+        choose_split(draft, training),
+        unnamed_key_notes(draft, training.runner.engine, {}),
+    )
+    related, split, of_keys = training.runner.run(looking)
+    notes = [*training.notes, *split.undated_notes, *of_keys, *split_notes(split)]
+    return replace(draft, related=related), split, notes

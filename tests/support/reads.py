@@ -2,7 +2,7 @@
 
 import logging
 from collections import Counter
-from collections.abc import Callable, Collection, Iterator
+from collections.abc import Callable, Collection, Iterable, Iterator
 from logging.handlers import BufferingHandler
 from sys import maxsize
 from typing import Any
@@ -52,3 +52,21 @@ def _is_a_glance(node: exp.Expr) -> bool:
     if any(node.args.get(part) for part in ("group", "order", "where", "joins")):
         return False
     return isinstance(node.args["from_"].this, exp.Table) and not node.find(exp.AggFunc)
+
+
+def full_reads(sent: Iterable[str], table: str) -> int:
+    """How many of DuckDB's statements read all of a table or a file."""
+
+    def is_limited(node: exp.Expr) -> bool:
+        outer = node.find_ancestor(exp.Select)
+        if outer is None or outer.find(exp.AggFunc, exp.Group, exp.Order, exp.Join):
+            return False
+        return bool(outer.args.get("limit")) or is_limited(outer)
+
+    def is_read(node: exp.Table) -> bool:
+        is_named = node.name == table or any(x.name == table for x in node.find_all(exp.Literal))
+        return is_named and not is_limited(node)
+
+    named = (x for x in sent if table in x and not x.startswith("SELECT * FROM"))
+    trees = (sqlglot.parse_one(statement, "duckdb") for statement in named)
+    return sum(any(map(is_read, tree.find_all(exp.Table))) for tree in trees)

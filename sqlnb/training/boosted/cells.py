@@ -2,6 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
+from math import inf
 
 import numpy as np
 from sqlglot import exp
@@ -72,7 +73,10 @@ class Cells(ABC):
         self._workspace, self._engine, self._sample = workspace, engine, sample
         self._slices = dict(zip(terms, slices(map(cell_count, terms), first=1), strict=True))
         self.count = 1 + sum(map(cell_count, terms))
-        self.table = workspace.save(self._query())
+        # A column's cell is its code plus a constant, but those of pairs and words take work.
+        is_plain = all(len(term) == 1 and not term[0].is_text for term in terms)
+        values = sample.rows * len(terms) if is_plain else inf
+        self.table = workspace.save_if_large(self._query(), values)
 
     def has(self, terms: Sequence[Columns]) -> bool:
         return all(term in self._slices for term in terms)

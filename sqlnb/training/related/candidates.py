@@ -124,15 +124,16 @@ class _Lister:
     async def _survey(self, path: Path) -> _Surveyed:
         """Measure it, and choose its levels."""
         joins, name = self.schema.joins(self.tree, self.sample.row), path.table.name
-        table = SampledTable.of(joins, path, joins.rows(path))
+        table = SampledTable.of(joins, path, self.sample.saved_rows[joins.saved_as(path)])
+        reached = replace(table, rows=joins.rows(path))
         every = _fields(self.tree, self.schema, path)
         fields = {joins.field(each.table, each.column.name): each for each in every}
         texts = [name for name, each in fields.items() if each.family is Family.TEXT]
         is_history = path.table.role is Role.HISTORY
         extent, gap, has_visits = await at_once(
             _measure(table, texts),
-            only_if(is_history and name not in self.schema.windows, median_gap(table)),
-            only_if(is_history, _has_visits(table)),
+            only_if(is_history and name not in self.schema.windows, median_gap(reached)),
+            only_if(is_history, _has_visits(reached)),
         )
         texts, levels = [name for name in texts if not extent.is_free_text(name)], {}
         if texts:

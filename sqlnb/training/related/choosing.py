@@ -10,7 +10,7 @@ from sqlnb.drivers import Workspace, all_at_once
 from sqlnb.limits import MAX_RELATED_VALUES
 from sqlnb.models.methods import method_of
 from sqlnb.training.columns import ADDS_NOTHING, EXCLUDED
-from sqlnb.training.planning import Plan
+from sqlnb.training.plan import Plan
 from sqlnb.training.related.candidates import Candidates, list_candidates
 from sqlnb.training.related.sampling import LabelledSample, draw_sample, with_related_rows
 from sqlnb.training.related.schema import RelatedSchema

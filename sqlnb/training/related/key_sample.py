@@ -12,6 +12,7 @@ from sqlnb.derived.tables import Path, RelatedTable, Role
 from sqlnb.derived.times import as_number, start_of_day
 from sqlnb.drivers import Workspace, fetch
 from sqlnb.errors import SqlnbError
+from sqlnb.features.values import SavedRows
 from sqlnb.sources.coverage import Covered
 from sqlnb.syntax import Engine, Sql, Stages, Template
 from sqlnb.syntax.trees import aliased, carried, double, integer, ref, select
@@ -73,23 +74,23 @@ class KeySample:
             name: list(dict.fromkeys([*schema.read(x), *schema.unvouched(x), *x.links]))
             for name, x in ((name, path.table) for name, path in tree.paths.items())
         }
-        self._saved: dict[str, Sql] = {}
+        self._saved: dict[tuple[str, str], Sql] = {}
 
     def joins(self) -> Joins:
         row = self._row.with_saved_rows(self._saved)
         return self.tree.joins(row, self._wanted, Stages(self.engine))
 
-    def hand_over(self, kept: RelatedTable | None) -> dict[str, Sql]:
-        """By table: the saved rows that are all of those of the tree that is `kept`, as those of a
+    def hand_over(self, kept: RelatedTable | None) -> SavedRows:
+        """The saved rows that are all of those of the tree that is `kept`, as those of a
         small table are. The others are released.
         """
-        roots = {name: self.tree.paths[name].root for name in self._saved}
+        roots = {key: self.tree.paths[key[0]].root for key in self._saved}
         whole = {
-            name: self._saved[name]
-            for name, root in roots.items()
+            key: self._saved[key]
+            for key, root in roots.items()
             if kept == self.tree.top and root.clock and self._step(root) == 1
         }
-        self.workspace.release(*(rows for name, rows in self._saved.items() if name not in whole))
+        self.workspace.release(*(rows for key, rows in self._saved.items() if key not in whole))
         return whole
 
     def covered(self, owner: Path | None) -> Covered | None:
@@ -104,7 +105,7 @@ class KeySample:
             rows, step = self._source_rows(), self._step(None)
             keys = _every_nth(rows, ["k1"], step)
             return _OF_KEYS(rows=rows, keys=keys, same=same("r", {"k1": ref("k", "k1")}))
-        if owner.table.name not in self._saved:
+        if (key := self.joins().saved_as(owner)) not in self._saved:
             if owner.above:
                 self.rows(owner.above)
             joins = self.joins()
@@ -113,8 +114,8 @@ class KeySample:
                 rows = _finished(every, every.rows(owner))
                 keys = _every_nth(rows, joins.key_names(owner), self._step(owner))
                 joins = replace(joins, of_keys={owner.table.name: keys})
-            self._saved[owner.table.name] = self.workspace.save(_finished(joins, joins.rows(owner)))
-        return self._saved[owner.table.name]
+            self._saved[key] = self.workspace.save(_finished(joins, joins.rows(owner)))
+        return self._saved[key]
 
     async def is_shared(self, path: Path) -> bool:
         """Whether most of the rows above this table join a row of it that serves many keys."""

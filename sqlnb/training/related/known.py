@@ -30,9 +30,13 @@ _EXPLANATIONS = {
 }
 
 
-def survey_related(draft: Draft, training: Training, workspace: Workspace) -> RelatedSchema:
-    """The tables, with only the columns that were known at each row's time."""
-    schema = describe_related(draft, training)
+async def survey_related(
+    draft: Draft, training: Training, workspace: Workspace
+) -> RelatedSchema | None:
+    """The tables, if there are any, with only the columns that were known at each row's time."""
+    if draft.related or not training.options.related:
+        return draft.related
+    schema = await describe_related(draft, training)
     samples = []
     for tree in schema.trees:
         overwritten = (x for x in tree.top.on if training.unusable.get(x) in (NOT_FIXED, THE_END))
@@ -45,7 +49,7 @@ def survey_related(draft: Draft, training: Training, workspace: Workspace) -> Re
             )
     training.progress("Checking the related tables", 0, 1)
     untested: dict[str, bool] = {}
-    found = training.runner.run(all_at_once(_unknown(sample, untested) for _, sample in samples))
+    found = await all_at_once(_unknown(sample, untested) for _, sample in samples)
     unknown = {column: why for each in found for column, why in each.items()}
 
     # What one use of a table shows holds for its other uses, which may have too few keys to tell.

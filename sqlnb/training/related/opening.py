@@ -41,7 +41,7 @@ class OpenedTable:
     is_own: bool  # whether the source's rows are made from it
     timing: Timing | None = None  # if it has a `time`
     repeats_keys: bool = False  # if it has none: whether a value of `on` has several rows
-    likely_times: Sequence[Column] = ()  # and then the columns that may be its time
+    likely_times: Sequence[Column] = ()  # and the columns that may be its time
     nested: Sequence["OpenedTable"] = ()
 
 
@@ -77,11 +77,12 @@ async def _looked_at(opened: OpenedTable, draft: Draft, training: Training) -> O
     engine, rows, keys = training.runner.engine, opened.rows, list(opened.on.values())
     if opened.time:
         return replace(opened, timing=await _timing(opened.table, opened.time, draft, training))
-    if not await _repeats(rows, keys, engine):
-        return opened
     is_vouched = draft.spec.time is None or opened.given.time is False
     others = [] if is_vouched else [column for column in rows.columns if column not in keys]
-    return replace(opened, repeats_keys=True, likely_times=await likely_times(rows, others, engine))
+    repeats, likely = await at_once(
+        _repeats(rows, keys, engine), likely_times(rows, others, engine)
+    )
+    return replace(opened, repeats_keys=repeats, likely_times=likely)
 
 
 async def _timing(table: Source, time: Column, draft: Draft, training: Training) -> Timing:

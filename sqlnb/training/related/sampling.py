@@ -1,7 +1,7 @@
 """The sample of the labelled rows on which related values are tried."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import Self
 
 from sqlglot import exp
@@ -11,6 +11,7 @@ from sqlnb.derived.joins import Joins, same
 from sqlnb.derived.tables import Path
 from sqlnb.drivers import Workspace
 from sqlnb.features import Reader
+from sqlnb.features.values import SavedRows
 from sqlnb.syntax import Sql, Template
 from sqlnb.syntax.trees import (
     aliased,
@@ -25,7 +26,7 @@ from sqlnb.syntax.trees import (
 )
 from sqlnb.training.boosted.sample import rows_a_class
 from sqlnb.training.columns import Draft
-from sqlnb.training.planning import Plan, is_labelled
+from sqlnb.training.plan import Plan, is_labelled
 from sqlnb.training.related import tuning
 from sqlnb.training.related.schema import RelatedSchema
 
@@ -63,6 +64,8 @@ class LabelledSample:
     row: Reader
     classes: Sequence[int]  # the rows of each
     rate: float  # the share of the labelled rows that it has
+    # The related rows of its keys, and perhaps of others, which its `row` leaves out.
+    saved_rows: SavedRows = field(default_factory=dict)
 
 
 @dataclass(frozen=True)
@@ -158,15 +161,18 @@ def with_related_rows(
     every = replace(samples[0].row, relation=relation, saved_rows=schema.saved_rows)
     rows = [sample.row for sample in samples]
     for tree in schema.trees:
-        for name, path in ((name, x) for name, x in tree.paths.items() if x.owner == x):
-            if name not in every.saved_rows:
-                joins = schema.joins(tree, every)
+        for path in (path for path in tree.paths.values() if path.owner == path):
+            joins = schema.joins(tree, every)
+            if (key := joins.saved_as(path)) not in every.saved_rows:
                 query = joins.stages.finish(select([exp.Star()], joins.rows(path), "r"))
-                every = every.with_saved_rows({name: workspace.save(query)})
+                every = every.with_saved_rows({key: workspace.save(query)})
             for i, row in enumerate(rows):
-                own = every.saved_rows[name]
-                if len(rows) > 1 or name in schema.saved_rows:
+                own = every.saved_rows[key]
+                if len(rows) > 1 or key in schema.saved_rows:
                     table = SampledTable.of(schema.joins(tree, row), path, own)
                     own = exp.Subquery(this=table.reached([_EVERY_COLUMN()]))
-                rows[i] = row.with_saved_rows({name: own})
-    return [replace(sample, row=row) for sample, row in zip(samples, rows, strict=True)]
+                rows[i] = row.with_saved_rows({key: own})
+    return [
+        replace(x, row=row, saved_rows=every.saved_rows)
+        for x, row in zip(samples, rows, strict=True)
+    ]

@@ -28,7 +28,7 @@ class RelatedSchema:
     dates: dict[str, str] = field(default_factory=dict)  # a column that might be a table's time
     # Found when first needed. That of None is the source's.
     covered: dict[str | None, Callable[[], Covered | None]] = field(default_factory=dict)
-    saved_rows: dict[str, Sql] = field(default_factory=dict)  # if the survey joined all of them
+    saved_rows: dict[tuple[str, str], Sql] = field(default_factory=dict)  # if the survey has all
     left_out: dict[str, str] = field(default_factory=dict)  # "table: column", and why
     notes: list[str] = field(default_factory=list)
 

@@ -35,7 +35,7 @@ from sqlnb.syntax.trees import (
 from sqlnb.training.arrays import Array
 from sqlnb.training.boosted.objective import LOSS_SCALE, row_losses
 from sqlnb.training.boosted.packing import WEIGHT_SCALE
-from sqlnb.training.planning import Plan
+from sqlnb.training.plan import Plan
 from sqlnb.training.related import tuning
 from sqlnb.training.related.sampling import LabelledSample
 

@@ -27,10 +27,10 @@ _THE_LABEL = "the label, which may not be finished"
 _SHORT_CONDITION = 30  # characters, which may stand in a name
 
 
-def describe_related(draft: Draft, training: Training) -> RelatedSchema:
+async def describe_related(draft: Draft, training: Training) -> RelatedSchema:
     tables = list(training.options.related)
     describer, spec = _Describer(draft, training, tables), draft.spec
-    for opened in training.runner.run(open_tables(tables, draft.source, draft, training)):
+    for opened in await open_tables(tables, draft.source, draft, training):
         for top in describer.describe(opened, ()):
             names = [*top.on, *filter(None, [spec.time])]
             tree = RelatedTree(

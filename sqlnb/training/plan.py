@@ -1,10 +1,10 @@
-"""A first look at the labelled rows, which settles all but a model's derived values and bins."""
+"""A model after the first look at its tables, which settles all but derived values and bins."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 
 from sqlnb.derived import Derivation
-from sqlnb.drivers import at_once, fetch
+from sqlnb.drivers import fetch
 from sqlnb.features import Reader
 from sqlnb.limits import MAX_CLASSES
 from sqlnb.models import Spec
@@ -12,8 +12,7 @@ from sqlnb.syntax import Sql, Template
 from sqlnb.syntax.trees import all_of, integer
 from sqlnb.training.columns import Draft
 from sqlnb.training.request import Training
-from sqlnb.training.selection import select_columns
-from sqlnb.training.split import Split, choose_split
+from sqlnb.training.split import Split
 
 _CLASS_ROWS = Template("""
     SELECT r.label, COUNT(*) FROM (SELECT :label AS label FROM :rows AS src WHERE :wanted) AS r
@@ -39,24 +38,14 @@ class Plan:
         return replace(row, related=related.readers) if related else row
 
 
-async def plan_model(draft: Draft, training: Training) -> Plan:
-    draft, split, class_rows = await at_once(
-        select_columns(draft, training),
-        choose_split(draft, training),
-        _class_rows(draft, training),
-    )
-    draft = draft if training.is_trial else draft.noting(*split.undated_notes)
-    return Plan(training, draft, split, class_rows)
-
-
 def is_labelled(row: Reader, spec: Spec) -> Sql:
     """Whether a row has a label and a weight."""
     weighs = [_POSITIVE(x=row[spec.weight].finite())] if spec.weight else []
     return all_of([_PRESENT(x=row[spec.target.name].level()), *weighs])
 
 
-async def _class_rows(draft: Draft, training: Training) -> dict[str, int]:
-    if not draft.related:
+async def count_class_rows(draft: Draft, training: Training) -> dict[str, int]:
+    if not training.options.related:
         return {}
     row = draft.rows(training.runner.engine).reader
     query = _CLASS_ROWS(
