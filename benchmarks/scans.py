@@ -11,8 +11,8 @@ from pathlib import Path
 import sqlnb
 from benchmarks import scale
 from benchmarks.common import race, report
-from tests.support.harness import ROOT
-from tests.support.reads import reads, statements
+from tests.support.readme import file_of, readme_question
+from tests.support.reads import full_reads, reads, statements
 
 DELAY = 1  # in seconds, as a warehouse may take to start any statement
 
@@ -32,15 +32,10 @@ def shop_reads(db: sqlnb.Database) -> dict[str, Counter[str]]:
 
 
 def readme_jobs(db: sqlnb.Database) -> dict[str, Callable[[], object]]:
-    spans = {"horizon": "60 days", "active": "90 days", "every": "7 days", "start": "2023-04-10"}
-    orders, data = str(ROOT / "data/orders.csv"), ROOT / "data"
-    question = sqlnb.Question(orders, "customer_id", "ordered_at", "count(*) = 0", **spans)
-    products = sqlnb.Related(data / "products.csv", on="product_id", exclude=["name"])
-    lines = sqlnb.Related(data / "order_lines.csv", on="order_id", related=[products])
-    related = [sqlnb.Related(orders, time="ordered_at", related=[lines])]
+    asked = readme_question(file_of)
     return {
-        "Train": lambda: db.train(question, related=related, name="churn"),
-        "Backtest": lambda: db.backtest(question, related=related, budget=30),
+        "Train": lambda: db.train(**asked, name="churn"),
+        "Backtest": lambda: db.backtest(**asked, budget=30),
     }
 
 
@@ -53,13 +48,13 @@ class _Delay(logging.Handler):
 
 def statement_counts(job: Callable[[], object]) -> list[str]:
     sent = statements(job)
-    read = [x for x in sent if "orders.csv" in x and not x.startswith("SELECT * FROM")]
+    read = full_reads(sent, file_of("orders"))
     ddl = [x for x in sent if x.startswith(("CREATE", "DROP"))]
     [plain] = race({"plain": job}, 1).values()
     logging.getLogger("sqlnb").addHandler(delay := _Delay())
     [slowed] = race({"slowed": lambda: statements(job)}, 1).values()
     logging.getLogger("sqlnb").removeHandler(delay)
-    return [*map(str, map(len, (sent, ddl, read))), f"{plain:.1f}", f"{slowed:.0f}"]
+    return [*map(str, (len(sent), len(ddl), read)), f"{plain:.1f}", f"{slowed:.0f}"]
 
 
 def main() -> None:
@@ -74,7 +69,7 @@ def main() -> None:
     for name in ("Train", "Backtest"):
         with sqlnb.connect(":memory:") as db:
             lines.append([name, *statement_counts(readme_jobs(db)[name])])
-    header = ["", "statements", "CREATE or DROP", "read the events", "seconds", "slowed"]
+    header = ["", "statements", "CREATE or DROP", "read all the events", "seconds", "slowed"]
     report(f"The README's question, and slowed by {DELAY} s a statement", header, lines)
 
 

@@ -82,6 +82,8 @@ class Runner:
 
     def write(self, statements: Sequence[Statement]) -> None:
         """Change the user's database: all or nothing, as far as the engine allows."""
+        if self._remembered:
+            self._remembered.clear()
         with self.transaction():
             for statement in statements:
                 (self.execute if self.recording is None else self._record)(statement)
@@ -161,7 +163,7 @@ class Runner:
             self._remembered = earlier
 
     def recall(self, query: Sql, ask: Callable[[Sql], _T]) -> _T:
-        """What `ask` gives for the query, or gave earlier in this job."""
+        """What `ask` gives for the query, or gave earlier in this job and since its last write."""
         if self._remembered is None:
             return ask(query)
         if (sql := render(query, self.engine)) not in self._remembered:

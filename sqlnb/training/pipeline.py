@@ -34,7 +34,8 @@ def train(
 ) -> tuple[list[str], Evaluation | None]:
     """Store the model if it passes. Returns its notes, and how it did on the holdout."""
     with training.runner.workspace(training.table) as workspace:
-        model = build_model(training, workspace)
+        is_judged = training.is_judged and holdout.rows is None
+        model = build_model(replace(training, is_judged=is_judged), workspace)
         evaluation = evaluate_on_holdout(model, holdout, training, workspace, build_model)
         unseen = unseen_figures(model, evaluation, training, workspace, build_model)
         record = training_record(model.counted, unseen)

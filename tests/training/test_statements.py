@@ -5,29 +5,11 @@ from dataclasses import replace
 import duckdb
 import pytest
 
-import sqlnb
-from sqlnb import Related
 from sqlnb.training.related import tuning
-from tests.support.harness import ROOT
+from tests.support.readme import SHOP, file_of, readme_question
 from tests.support.reads import full_reads, statements
 
 MOST_TO_TRAIN, MOST_TO_BACKTEST, MOST_READS = 65, 170, 5
-SHOP = ("orders", "order_lines", "products")
-
-
-def readme_question(name=str):
-    spans = {"horizon": "60 days", "active": "90 days", "every": "7 days", "start": "2023-04-10"}
-    question = sqlnb.Question(name("orders"), "customer_id", "ordered_at", "count(*) = 0", **spans)
-    products = Related(name("products"), on="product_id", exclude=["name"])
-    lines = Related(name("order_lines"), on="order_id", related=[products])
-    return {
-        "source": question,
-        "related": [Related(name("orders"), time="ordered_at", related=[lines])],
-    }
-
-
-def file_of(table):
-    return str(ROOT / "data" / f"{table}.csv")
 
 
 @pytest.mark.parametrize("name", [str, file_of], ids=["tables", "files"])

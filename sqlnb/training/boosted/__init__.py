@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from math import inf
 
 import numpy as np
 
@@ -88,7 +89,9 @@ def fit(
     query = output.weight_rows(
         workspace, runner.engine, final, classes, terms, weights, coded, ready.levels
     )
-    table = workspace.save_if_large(query, found.totals.labelled_rows * len(terms))
+    # It is read as the model is replaced. A source may read that model, but a derived copy cannot.
+    values = found.totals.labelled_rows * len(terms) if found.draft.derives else inf
+    table = workspace.save_if_large(query, values)
     # These three change the weights after the validation rows have joined the fit.
     is_alike = not (structure.signs or structure.max_bins or spec.priors)
     if not (judged := is_judged and is_alike and on_validation_rows(runner, passes)):

@@ -119,8 +119,11 @@ class Iterate:
 
     @cached_property
     def objective(self) -> float:
-        penalty = dot(self.parameters.penalties, self.parameters.coefficients**2) / 2
-        return self.training.loss + penalty
+        return self.training.loss + self.penalty
+
+    @property
+    def penalty(self) -> float:
+        return dot(self.parameters.penalties, self.parameters.coefficients**2) / 2
 
     @property
     def objective_gradient(self) -> Array:

@@ -113,7 +113,9 @@ class _Rounds:
     def fit_all_rows(self, fit: Descent) -> Descent:
         self._doing = "fitting to all rows"
         fit = fit.pooled()
-        fit = fit.resumed(with_new_variances(fit.at))
+        # Where the classes are far apart, a few wrong new rows would call for boundless weights.
+        if (new := with_new_variances(fit.at)).penalty * tuning.MAX_PENALTY_FALL > fit.at.penalty:
+            fit = fit.resumed(new)
         return self._finish(fit, tuning.FINAL_STEPS)
 
     def merge(self, fit: Descent, relative_price: float) -> tuple[Descent, Shape]:

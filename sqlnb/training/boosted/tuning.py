@@ -54,6 +54,7 @@ TYPICAL_ROW_HESSIAN = 0.125  # p(1 - p) of an uncertain row; theory bounds it by
 MIN_HESSIAN_DISCOUNT, MAX_DISCOUNT_CLASSES = 0.02, 16
 LOG_SCALE_VARIANCES = {"column": 0.5, "pair": 0.5, "text": 2.0}  # of the validated factor
 MAX_LOG_SCALE = 1.5  # in one step
+MAX_PENALTY_FALL = 5  # as a factor, when the validation rows join; it is usually under 1.5
 
 # L-BFGS
 START_SMOOTHING = 1  # theory: Laplace's, for the naive Bayes tables that the fit starts from
