@@ -10,8 +10,9 @@ from typing import Any, NamedTuple
 
 from sqlnb.drivers.base import Driver, Row
 from sqlnb.drivers.batching import all_at_once, at_once, fetch, only_if
-from sqlnb.drivers.runner import Runner, Workspace
+from sqlnb.drivers.runner import Runner
 from sqlnb.drivers.urls import check_path, check_url
+from sqlnb.drivers.workspace import Workspace
 from sqlnb.errors import SqlnbError, listing, needing
 
 __all__ = [

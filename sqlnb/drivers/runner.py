@@ -3,18 +3,16 @@
 import re
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import AbstractContextManager, ExitStack, closing, contextmanager, suppress
-from itertools import count, islice
 from typing import TYPE_CHECKING, Any, TypeAlias, TypeVar
-
-from sqlglot import exp
 
 from sqlnb.drivers import jobs
 from sqlnb.drivers.base import STATEMENTS, Driver, Place, Row
 from sqlnb.drivers.batching import Step, batches
-from sqlnb.drivers.writing import WORK_PREFIX, create_work_table, drops, spare_name, work_table
+from sqlnb.drivers.workspace import Workspace
+from sqlnb.drivers.writing import WORK_PREFIX, drops, spare_name
 from sqlnb.errors import DatabaseError, MissingTableError, SqlnbError, warned
 from sqlnb.syntax import Column, Sql, Statement, TableName, Template, render
-from sqlnb.syntax.trees import NULL_TEXT, RESERVED_PREFIX, text, written_length
+from sqlnb.syntax.trees import NULL_TEXT, RESERVED_PREFIX, text
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -23,9 +21,6 @@ _T = TypeVar("_T")
 _EVERYTHING = Template("SELECT * FROM :relation AS src")
 # What a generated query raises, inside whatever words the engine puts around it.
 _OWN_MESSAGE = re.compile(r"sqlnb: ([^\"]*?[.!])(?:\"|'| SQLSTATE|$)")
-_DROPPED_AT_ONCE = 3  # at least; a statement for each would double the cost of making them
-_CLAIMED_AT_ONCE = 12
-_FEW_VALUES, _SHORT_QUERY = 300_000, 50_000  # the second in characters
 ModelChange: TypeAlias = Callable[["Runner", TableName], AbstractContextManager[None]]
 
 
@@ -235,9 +230,9 @@ class Runner:
         return sorted({t for t in found if not t.name.lower().startswith(RESERVED_PREFIX)}, key=str)
 
     @contextmanager
-    def workspace(self, purpose: TableName) -> Iterator["Workspace"]:
+    def workspace(self, purpose: TableName) -> Iterator[Workspace]:
         """For work toward the table `purpose`."""
-        workspace, engine = Workspace(self, purpose), self.engine
+        workspace, engine = Workspace(self.execute, self.engine, purpose), self.engine
         is_unclaimed = not (engine.work_tables.are_temporary or engine.work_tables.claim)
         with self.translating_errors(), self.driver.session(), ExitStack() as life:
             if is_unclaimed:
@@ -274,66 +269,3 @@ class Runner:
             except SqlnbError:
                 went = False
         return went
-
-
-class Workspace:
-    """Work tables, dropped when the work ends or fails."""
-
-    def __init__(self, runner: Runner, purpose: TableName) -> None:
-        self._runner, self._purpose, self._numbers = runner, purpose, count(1)
-        self.job = jobs.new_job()
-        self.tables: list[Sql] = []
-        self._released: list[Sql] = []
-        self._lasting: list[Sql] = []
-        self._unused: list[Sql] = []
-
-    def save(self, query: Sql, *, is_lasting: bool = False) -> Sql:
-        """If it `is_lasting`, it outlives any `scope`."""
-        engine = self._runner.engine
-        if len(self._released) >= _DROPPED_AT_ONCE:
-            self._drop_released()
-        table = self._new_table()
-        self.tables.append(table)
-        self._lasting += [table] * is_lasting
-        parts = create_work_table(table, query, engine).parts
-        if analyse := engine.work_tables.analyse:
-            parts += (";", *analyse(table=table).parts)
-        self._runner.execute(Statement(parts))
-        return table
-
-    def save_if_large(self, query: Sql, values: float) -> Sql:
-        """For a query that reads so many `values`, and is itself read only a few times. To repeat a
-        small one costs less than the two statements that make and drop its table.
-        """
-        is_small = values <= _FEW_VALUES and written_length(query) <= _SHORT_QUERY
-        return exp.Subquery(this=query) if is_small else self.save(query)
-
-    def release(self, *tables: Sql) -> None:
-        """They are no longer needed. They go with a few others, before a new one takes up room."""
-        self._released += (x for x in self.tables if x in tables and x not in self._released)
-
-    @contextmanager
-    def scope(self) -> Iterator[None]:
-        """Releases the tables that are saved inside it."""
-        earlier = list(self.tables)
-        yield
-        self.release(*(x for x in self.tables if x not in (*earlier, *self._lasting)))
-
-    def _new_table(self) -> Sql:
-        """Where names must be claimed, one statement claims many."""
-        engine = self._runner.engine
-        if not self._unused:
-            claim = engine.work_tables.claim
-            numbers = islice(self._numbers, _CLAIMED_AT_ONCE if claim else 1)
-            self._unused = [
-                work_table(self._purpose, jobs.suffix(self.job, n), engine) for n in numbers
-            ]
-            if claim:
-                self._runner.execute(claim([text(table.name) for table in self._unused]))
-        return self._unused.pop(0)
-
-    def _drop_released(self) -> None:
-        for statement in drops(self._released, self._runner.engine):
-            self._runner.execute(statement)
-        self.tables = [table for table in self.tables if table not in self._released]
-        self._released = []
