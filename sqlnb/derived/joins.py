@@ -222,7 +222,8 @@ class Joins:
     @property
     def _now(self) -> Sql:
         time = self.source[str(self.time)]
-        is_converted = self._zone == UTC or time.column.form is not Form.ZONED
+        may_be_zoned = time.column.form is Form.ZONED or time.column.has_unknown_zone
+        is_converted = self._zone == UTC or not may_be_zoned
         return SOURCE_TIME if self.source.timed and is_converted else as_number(time, self._zone)
 
     def _rows(self, path: Path) -> Sql:
@@ -322,7 +323,7 @@ class Joins:
         reader = self.source.related[table.name]
         columns = {name: reader[name].sql for name in reader.columns}
         condition = parse_condition(table.where, str(table.dialect))
-        return condition.for_engine(reader.engine, table.types).on(columns)
+        return condition.for_engine(reader.engine, table.types, self.timezone).on(columns)
 
     def _known_at(self, table: RelatedTable, time: Value) -> Sql:
         """The column may have become dates, or timestamps, since training."""

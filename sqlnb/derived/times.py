@@ -60,7 +60,10 @@ def as_number(time: Value, timezone: str) -> Sql:
         return microseconds(time.untrained.level(), time.engine)
     if not time.column.family.is_temporal:
         return time.finite()
-    return time.engine.double(x=time.engine.microseconds(x=on_the_wall(time, timezone).sql))
+    engine = time.engine
+    if time.column.has_unknown_zone and timezone == UTC and engine.epoch:
+        return engine.double(x=engine.epoch(x=time.sql))
+    return engine.double(x=engine.microseconds(x=on_the_wall(time, timezone).sql))
 
 
 def span(length: float) -> Sql:

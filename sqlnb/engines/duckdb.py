@@ -23,6 +23,7 @@ DUCKDB = Engine(
     exact=_sql(":x COLLATE C"),
     work_tables=WorkTables(drop_next=Command("; DROP TABLE IF EXISTS :table")),
     microseconds=_sql("EPOCH_US(CAST(:x AS TIMESTAMP))"),
+    epoch=_sql("EPOCH_US(:x)"),
     in_zone=_sql("TIMEZONE(:zone, :x)"),
     is_zoned=_sql("TYPEOF(:x) LIKE '%ZONE'"),
     days=_sql("EPOCH(:x) / 86400e0"),

@@ -33,6 +33,10 @@ def _iso(time: str) -> str:
     return f"TRANSLATE(CAST(TO_JSON({time}) AS TEXT), 'T\"', ' ')"
 
 
+# EXTRACT gives the same, but by way of a NUMERIC, which takes several times as long.
+_MICROSECONDS = _sql(
+    "CASE WHEN PG_CATALOG.ISFINITE(:x) THEN ROUND(PG_CATALOG.DATE_PART('epoch', :x) * 1e6) END"
+)
 POSTGRES = Engine(
     name="PostgreSQL",
     dialect="postgres",
@@ -41,10 +45,8 @@ POSTGRES = Engine(
     least_release=(12,),
     gained_in={Ability.COMPOSED_WORDS: (13,)},
     exact=_sql(':x COLLATE "C"'),
-    # EXTRACT gives the same, but by way of a NUMERIC, which takes several times as long.
-    microseconds=_sql(
-        "CASE WHEN PG_CATALOG.ISFINITE(:x) THEN ROUND(PG_CATALOG.DATE_PART('epoch', :x) * 1e6) END"
-    ),
+    microseconds=_MICROSECONDS,
+    epoch=_MICROSECONDS,
     # Without the colon, CET would be the abbreviation, which has no summer time.
     in_zone=_sql("TIMEZONE(':' || :zone, :x)"),
     # COALESCE turns a domain into its base type.

@@ -52,6 +52,7 @@ SNOWFLAKE = Engine(
              ELSE CAST(CAST('{_TOO_LONG}' || LEFT(CAST(:x AS VARCHAR), 0) AS DOUBLE) AS VARCHAR) END
     """),
     microseconds=_sql(f"DATEDIFF(MICROSECOND, '1970-01-01', {_TIME})"),
+    epoch=_sql("DATE_PART(EPOCH_MICROSECOND, :x)"),
     in_zone=_sql("CAST(CONVERT_TIMEZONE(:zone, :x) AS TIMESTAMP_NTZ)"),
     is_zoned=_sql("TYPEOF(TO_VARIANT(:x)) IN ('TIMESTAMP_LTZ', 'TIMESTAMP_TZ')"),
     days=_sql(f"CAST(DATEDIFF(MICROSECOND, '1970-01-01', {_TIME}) AS DOUBLE) / 86400e6"),

@@ -156,6 +156,8 @@ class Value:
 
     @property
     def _plain(self) -> Sql:
+        if self.column.has_unknown_zone and self.engine.is_zoned:
+            return self.engine.wall_time(self.sql)
         convert = self.engine.plain.get(self.column.form)
         return convert(x=self.sql) if convert else self.sql
 

@@ -193,7 +193,8 @@ class Population:
             wanted[-1] = _NOT_BEFORE(x=values["t"], least=double(self.earliest))
         if where := self.question.where:
             columns = {column.name: source_ref(column.name) for column in self.events.columns}
-            wanted.append(where.for_engine(self.engine, self.question.event_types).on(columns))
+            types, zone = self.question.event_types, self.question.timezone
+            wanted.append(where.for_engine(self.engine, types, zone).on(columns))
         query = _WHERE(columns=aliased(values), rows=self.events.relation, wanted=all_of(wanted))
         return stages.add("events", query, "The events that count: k1 is the key, and t the time")
 

@@ -146,7 +146,8 @@ class Snapshots(Population):
 
     @property
     def _label(self) -> Sql:
-        label = self.question.label.for_engine(self.engine, self.question.event_types)
+        types, zone = self.question.event_types, self.question.timezone
+        label = self.question.label.for_engine(self.engine, types, zone)
         return label.on({name: ref("e", x) for name, x in self._field_names.items()})
 
     def _source(self, query: Sql, columns: Sequence[Column], *more: Source) -> Source:

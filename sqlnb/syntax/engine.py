@@ -240,6 +240,7 @@ class Engine:
     # :x, a date or timestamp, as days since 1970.
     days: Template
     microseconds: Template  # the same, exactly, of one without a zone; NULL for infinity
+    epoch: Template | None = None  # the same, in UTC, of a timestamp that may or may not have one
     time_advice: str | None = None  # how a user gets a column of times, where a cast will not do
     # :x, a date, so many :months later. A day that the month lacks becomes its last.
     add_months: Template = Template("DATE_ADD(:x, :months, 'MONTH')")

@@ -64,7 +64,9 @@ class UserExpression:
                 "`windows`."
             )
 
-    def for_engine(self, engine: Engine, types: Mapping[str, Sequence[str]]) -> "UserExpression":
+    def for_engine(
+        self, engine: Engine, types: Mapping[str, Sequence[str]], timezone: str | None = None
+    ) -> "UserExpression":
         """With the same meaning there. `types` has each column's family and form in training."""
         if engine.dialect == self.dialect:
             return self
@@ -73,7 +75,8 @@ class UserExpression:
             family, form = types[name := self._match(given, list(types))]
             return Column(name, Family(family), form=Form(form))
 
-        translator, tree = Translator(self.dialect, engine, column), without_filters(self.tree)
+        translator = Translator(self.dialect, engine, column, timezone)
+        tree = without_filters(self.tree)
         try:
             is_condition = self.argument == "where"
             tree = translator.condition(tree) if is_condition else translator.translate(tree).sql

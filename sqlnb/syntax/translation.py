@@ -69,6 +69,7 @@ class Translator:
     dialect: str  # in which the expression was written
     engine: Engine
     column: Callable[[str], Column]
+    timezone: str | None  # in which a time is read if it has a zone there
 
     def translate(self, node: Sql) -> _Typed:
         match node:
@@ -129,6 +130,8 @@ class Translator:
         _require(node, not (is_odd or is_text_time))
         if column.family is Family.TEXT and engine.dialect in _TEXT_IGNORES_CASE:
             return _Typed(exp.Paren(this=engine.exact(x=node)), Family.TEXT)
+        if column.family is Family.TIMESTAMP and self.timezone:
+            return _Typed(engine.wall_time(node, self.timezone), column.family)
         is_boolean = column.family is Family.BOOLEAN
         return _Typed(engine.truth(x=node) if is_boolean else node, column.family)
 

@@ -285,6 +285,10 @@ def test_a_question_whose_times_are_numbers(duck, tmp_path):
     model = duck.train(Question("visits", "id", "day", "count(*) = 0", 20), name="m")
     built_in_duckdb(duck, sqlnb.compile_dbt(model, tmp_path), as_of=90)
     assert_same(duck, "m_outcomes", model.outcomes(model.predict(as_of=90).df()), "id")
+    inputs = tmp_path / "m_inputs.sql"
+    assert not re.search(r"float *\(", inputs.read_text())  # dbt 2's filter takes no argument
+    for given, written in (("0", "0.0"), ("90.5", "90.5"), ("soon", "None")):
+        assert f" {written} AS DOUBLE" in as_dbt_renders(inputs, as_of=given)
     with pytest.raises(SqlnbError, match="times are numbers"):
         sqlnb.compile_dbt(model, tmp_path / "other", dialect="bigquery")
 

@@ -74,6 +74,12 @@ def test_a_script_keeps_the_object_and_so_its_policies():
     for script, name, expected in (
         (training, "RISK", overwriting),
         (scoring(into="s"), "S", overwriting),
+        (
+            scoring(into="s", partition=["amount"]),
+            "S",
+            ["CREATE TABLE IF NOT EXISTS", "MERGE INTO"],
+        ),
+        (scoring(into="s", append=True), "S", ["CREATE TABLE IF NOT EXISTS", "INSERT INTO"]),
         (scoring(view="v"), "V", ["CREATE VIEW IF NOT EXISTS"]),
     ):
         # Each CREATE or DROP commits, so a transaction would only seem to protect anything.

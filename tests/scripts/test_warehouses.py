@@ -11,6 +11,7 @@ import sqlnb
 from sqlnb.engines import ENGINES
 from sqlnb.scoring import layouts
 from sqlnb.syntax import Template, render
+from sqlnb.syntax.trees import text
 from tests.support import oracle
 from tests.support.harness import ROOT, close
 from tests.support.servers import NotInstalled
@@ -65,9 +66,14 @@ def test_scripts_give_the_oracles_probabilities(dialect, mark, number, monkeypat
     queries = [query.format(n) for n in ("wide", "long", "inline")]
     if dialect == "bigquery":  # in the same run, as ZetaSQL is slow to start
         days = ENGINES[dialect].days(x=Template("CAST('1970-01-11' AS DATE)")())
-        queries.append(f"SELECT {render(days, ENGINES[dialect])}")
+        times = ("2024-01-31 10:00:00", "2024-01-31 10:00:00.5")  # with no zeros after a fraction
+        spelt = (
+            render(ENGINES[dialect].timestamp_text(x=text(x)), ENGINES[dialect]) for x in times
+        )
+        alike = " AND ".join(map("{} = '{}'".format, spelt, times))
+        queries.append(f"SELECT {render(days, ENGINES[dialect])}, IF({alike}, 1e0, 0e0)")
     found = run(dialect, script, queries)
-    assert dialect != "bigquery" or found.pop() == [[10]]
+    assert dialect != "bigquery" or found.pop() == [[10, 1]]
     expected = oracle.posteriors(
         TRAIN, "y", {n: ROWS[n] for n in features(TRAIN)}, gaussian=numbers(TRAIN)
     )

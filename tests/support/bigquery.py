@@ -27,6 +27,7 @@ _GAPS = {
     r"INSERT ROW$": "INSERT *",
     # DuckDB's own text for a time has no zeros at the end of a fraction either.
     r"FORMAT_DATETIME\(\s*'%F %H:%M:%E\*S',": "CONCAT('',",
+    r"(TYPEOF\([^()]*\)) = 'TIMESTAMP'": r"\1 LIKE '%ZONE'",  # it gives DuckDB's names
     # `BigQuery.run_script` drops such a table at the end.
     r"\bTEMP TABLE\b": "TABLE",
     r"\b_SESSION\.\s*": "",

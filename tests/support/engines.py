@@ -1,6 +1,7 @@
 """A harness for each engine. Each one starts with an empty database."""
 
 import json
+import re
 import sqlite3
 import subprocess
 from contextlib import ExitStack
@@ -328,6 +329,11 @@ class Snowflake(Harness):
 
     def sql(self, statement):
         return self.connection.cursor().execute(statement).fetchall()
+
+    def run_script(self, script):
+        """fakesnow gives DuckDB's names for types, and none for what a variant holds."""
+        asking = r"TYPEOF\(TO_VARIANT\(([^()]*)\)\)\s+IN \('TIMESTAMP_LTZ',\s+'TIMESTAMP_TZ'\)"
+        super().run_script(re.sub(asking, r"TYPEOF(\1) LIKE '%ZONE'", script))
 
     def insert(self, name, rows, types):
         casts = (f"CAST(column{i} AS {self.types.get(t, t)})" for i, t in enumerate(types, 1))
