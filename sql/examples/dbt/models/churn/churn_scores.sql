@@ -27,371 +27,362 @@ sqlnb_rows AS (  -- The rows to score; NaN is missing
 sqlnb_weights AS (  -- The weights: what an input or pair adds to the log odds of true. ELSE: if NULL
   SELECT *,
     CASE
-      WHEN u1_orders_count <= 1 THEN -0.312314e0
-      WHEN u1_orders_count <= 4 THEN -0.096156e0
-      WHEN u1_orders_count <= 7 THEN -0.240498e0
-      WHEN u1_orders_count <= 11 THEN -0.137232e0
-      WHEN u1_orders_count <= 12 THEN 0.003934e0
-      WHEN u1_orders_count <= 14 THEN 0.084184e0
-      WHEN u1_orders_count <= 15 THEN 0.181322e0
-      WHEN u1_orders_count <= 19 THEN 0.270908e0
-      WHEN u1_orders_count <= 22 THEN 0.456702e0
-      WHEN u1_orders_count <= 27 THEN 0.621414e0
-      WHEN u1_orders_count <= 30 THEN 0.842326e0
-      WHEN u1_orders_count IS NOT NULL THEN 1.091652e0
+      WHEN u1_orders_count <= 1 THEN -0.30068e0
+      WHEN u1_orders_count <= 4 THEN -0.098096e0
+      WHEN u1_orders_count <= 7 THEN -0.252902e0
+      WHEN u1_orders_count <= 11 THEN -0.155236e0
+      WHEN u1_orders_count <= 12 THEN -0.020618e0
+      WHEN u1_orders_count <= 14 THEN 0.073494e0
+      WHEN u1_orders_count <= 19 THEN 0.258452e0
+      WHEN u1_orders_count <= 22 THEN 0.501252e0
+      WHEN u1_orders_count <= 27 THEN 0.674686e0
+      WHEN u1_orders_count <= 30 THEN 0.914936e0
+      WHEN u1_orders_count IS NOT NULL THEN 1.17423e0
       ELSE 0e0 END AS x1_orders_count_2,
     CASE
-      WHEN u2_orders_days_since_last <= 2 THEN 0.05637e0
-      WHEN u2_orders_days_since_last <= 5 THEN -0.044824e0
-      WHEN u2_orders_days_since_last <= 9 THEN -0.156972e0
-      WHEN u2_orders_days_since_last <= 21 THEN -0.267162e0
-      WHEN u2_orders_days_since_last <= 25 THEN -0.171252e0
-      WHEN u2_orders_days_since_last <= 29 THEN -0.097648e0
-      WHEN u2_orders_days_since_last <= 32 THEN 0.012556e0
-      WHEN u2_orders_days_since_last <= 37 THEN 0.117748e0
-      WHEN u2_orders_days_since_last <= 40 THEN 0.223476e0
-      WHEN u2_orders_days_since_last <= 43 THEN 0.332386e0
-      WHEN u2_orders_days_since_last <= 47 THEN 0.503862e0
-      WHEN u2_orders_days_since_last <= 52 THEN 0.73061e0
-      WHEN u2_orders_days_since_last <= 60 THEN 1.020582e0
-      WHEN u2_orders_days_since_last <= 64 THEN 1.18249e0
-      WHEN u2_orders_days_since_last <= 68 THEN 1.34951e0
-      WHEN u2_orders_days_since_last <= 80 THEN 1.65301e0
-      WHEN u2_orders_days_since_last IS NOT NULL THEN 1.9783e0
+      WHEN u2_orders_days_since_last <= 2 THEN 0.14397e0
+      WHEN u2_orders_days_since_last <= 4 THEN 0.045048e0
+      WHEN u2_orders_days_since_last <= 6 THEN -0.078142e0
+      WHEN u2_orders_days_since_last <= 10 THEN -0.183728e0
+      WHEN u2_orders_days_since_last <= 23 THEN -0.25483e0
+      WHEN u2_orders_days_since_last <= 30 THEN -0.147288e0
+      WHEN u2_orders_days_since_last <= 35 THEN -0.01081e0
+      WHEN u2_orders_days_since_last <= 40 THEN 0.133614e0
+      WHEN u2_orders_days_since_last <= 43 THEN 0.258496e0
+      WHEN u2_orders_days_since_last <= 47 THEN 0.415684e0
+      WHEN u2_orders_days_since_last <= 52 THEN 0.613604e0
+      WHEN u2_orders_days_since_last <= 64 THEN 0.926436e0
+      WHEN u2_orders_days_since_last <= 68 THEN 1.267494e0
+      WHEN u2_orders_days_since_last <= 80 THEN 1.501178e0
+      WHEN u2_orders_days_since_last IS NOT NULL THEN 1.808778e0
       ELSE 0e0 END AS x2_orders_days_since_last_2,
     CASE
-      WHEN u3_orders_days_since_first <= 10 THEN -1.631324e0
-      WHEN u3_orders_days_since_first <= 25 THEN -1.422998e0
-      WHEN u3_orders_days_since_first <= 30 THEN -1.12974e0
-      WHEN u3_orders_days_since_first <= 35 THEN -0.875622e0
-      WHEN u3_orders_days_since_first <= 41 THEN -0.594308e0
-      WHEN u3_orders_days_since_first <= 47 THEN -0.321516e0
-      WHEN u3_orders_days_since_first <= 52 THEN -0.063366e0
-      WHEN u3_orders_days_since_first <= 57 THEN 0.258222e0
-      WHEN u3_orders_days_since_first <= 63 THEN 0.46137e0
-      WHEN u3_orders_days_since_first <= 75 THEN 0.651484e0
-      WHEN u3_orders_days_since_first <= 105 THEN 0.856068e0
-      WHEN u3_orders_days_since_first <= 115 THEN 0.754606e0
-      WHEN u3_orders_days_since_first <= 125 THEN 0.618256e0
-      WHEN u3_orders_days_since_first <= 160 THEN 0.494468e0
-      WHEN u3_orders_days_since_first <= 175 THEN 0.352438e0
-      WHEN u3_orders_days_since_first <= 185 THEN 0.282822e0
-      WHEN u3_orders_days_since_first <= 197 THEN 0.162028e0
-      WHEN u3_orders_days_since_first <= 210 THEN 0.012398e0
-      WHEN u3_orders_days_since_first <= 230 THEN -0.13445e0
-      WHEN u3_orders_days_since_first <= 255 THEN -0.23109e0
-      WHEN u3_orders_days_since_first <= 265 THEN -0.104768e0
-      WHEN u3_orders_days_since_first <= 295 THEN 0.0026e0
-      WHEN u3_orders_days_since_first <= 305 THEN -0.221248e0
-      WHEN u3_orders_days_since_first <= 312 THEN -0.38183e0
-      WHEN u3_orders_days_since_first <= 340 THEN -0.53311e0
-      WHEN u3_orders_days_since_first <= 355 THEN -0.387974e0
-      WHEN u3_orders_days_since_first <= 365 THEN -0.197184e0
-      WHEN u3_orders_days_since_first <= 410 THEN -0.008484e0
-      WHEN u3_orders_days_since_first <= 430 THEN -0.221278e0
-      WHEN u3_orders_days_since_first IS NOT NULL THEN -0.481024e0
+      WHEN u3_orders_days_since_first <= 10 THEN -1.828422e0
+      WHEN u3_orders_days_since_first <= 25 THEN -1.588724e0
+      WHEN u3_orders_days_since_first <= 30 THEN -1.250782e0
+      WHEN u3_orders_days_since_first <= 35 THEN -0.963762e0
+      WHEN u3_orders_days_since_first <= 41 THEN -0.653466e0
+      WHEN u3_orders_days_since_first <= 47 THEN -0.357898e0
+      WHEN u3_orders_days_since_first <= 52 THEN -0.079068e0
+      WHEN u3_orders_days_since_first <= 57 THEN 0.275626e0
+      WHEN u3_orders_days_since_first <= 63 THEN 0.501728e0
+      WHEN u3_orders_days_since_first <= 68 THEN 0.656946e0
+      WHEN u3_orders_days_since_first <= 80 THEN 0.80065e0
+      WHEN u3_orders_days_since_first <= 105 THEN 0.918316e0
+      WHEN u3_orders_days_since_first <= 115 THEN 0.804612e0
+      WHEN u3_orders_days_since_first <= 125 THEN 0.656406e0
+      WHEN u3_orders_days_since_first <= 170 THEN 0.521278e0
+      WHEN u3_orders_days_since_first <= 185 THEN 0.337182e0
+      WHEN u3_orders_days_since_first <= 197 THEN 0.188038e0
+      WHEN u3_orders_days_since_first <= 210 THEN 0.036062e0
+      WHEN u3_orders_days_since_first <= 230 THEN -0.124054e0
+      WHEN u3_orders_days_since_first <= 255 THEN -0.219992e0
+      WHEN u3_orders_days_since_first <= 265 THEN -0.092214e0
+      WHEN u3_orders_days_since_first <= 295 THEN 0.009076e0
+      WHEN u3_orders_days_since_first <= 305 THEN -0.213118e0
+      WHEN u3_orders_days_since_first <= 312 THEN -0.373894e0
+      WHEN u3_orders_days_since_first <= 340 THEN -0.53475e0
+      WHEN u3_orders_days_since_first <= 355 THEN -0.404754e0
+      WHEN u3_orders_days_since_first <= 365 THEN -0.220316e0
+      WHEN u3_orders_days_since_first <= 410 THEN -0.036218e0
+      WHEN u3_orders_days_since_first <= 430 THEN -0.255332e0
+      WHEN u3_orders_days_since_first IS NOT NULL THEN -0.520576e0
       ELSE 0e0 END AS x3_orders_days_since_first_2,
     CASE
-      WHEN u4_orders_mean_amount <= 11 THEN -3.188584e0
-      WHEN u4_orders_mean_amount <= 14 THEN -2.979634e0
-      WHEN u4_orders_mean_amount <= 15.3e0 THEN -2.726424e0
-      WHEN u4_orders_mean_amount <= 16.7e0 THEN -2.58612e0
-      WHEN u4_orders_mean_amount <= 17.2e0 THEN -2.34748e0
-      WHEN u4_orders_mean_amount <= 18.5e0 THEN -2.25157e0
-      WHEN u4_orders_mean_amount <= 19.5e0 THEN -2.155912e0
-      WHEN u4_orders_mean_amount <= 20 THEN -2.033336e0
-      WHEN u4_orders_mean_amount <= 21 THEN -1.91968e0
-      WHEN u4_orders_mean_amount <= 21.5e0 THEN -1.782988e0
-      WHEN u4_orders_mean_amount <= 22.7e0 THEN -1.66236e0
-      WHEN u4_orders_mean_amount <= 23.3e0 THEN -1.52822e0
-      WHEN u4_orders_mean_amount <= 25 THEN -1.3382e0
-      WHEN u4_orders_mean_amount <= 25.5e0 THEN -1.168094e0
-      WHEN u4_orders_mean_amount <= 27 THEN -0.966862e0
-      WHEN u4_orders_mean_amount <= 27.5e0 THEN -0.845106e0
-      WHEN u4_orders_mean_amount <= 28 THEN -0.722424e0
-      WHEN u4_orders_mean_amount <= 29.7e0 THEN -0.549316e0
-      WHEN u4_orders_mean_amount <= 30.8e0 THEN -0.288726e0
-      WHEN u4_orders_mean_amount <= 32.3e0 THEN -0.116306e0
-      WHEN u4_orders_mean_amount <= 33.5e0 THEN 0.0974e0
-      WHEN u4_orders_mean_amount <= 35 THEN 0.27948e0
-      WHEN u4_orders_mean_amount <= 37 THEN 0.430044e0
-      WHEN u4_orders_mean_amount <= 38 THEN 0.616248e0
-      WHEN u4_orders_mean_amount <= 40 THEN 0.803304e0
-      WHEN u4_orders_mean_amount <= 43 THEN 1.085024e0
-      WHEN u4_orders_mean_amount <= 46 THEN 1.405702e0
-      WHEN u4_orders_mean_amount <= 48 THEN 1.655262e0
-      WHEN u4_orders_mean_amount <= 51.5e0 THEN 1.839172e0
-      WHEN u4_orders_mean_amount <= 54 THEN 2.126794e0
-      WHEN u4_orders_mean_amount <= 56 THEN 2.369712e0
-      WHEN u4_orders_mean_amount <= 60 THEN 2.581876e0
-      WHEN u4_orders_mean_amount <= 62 THEN 2.796032e0
-      WHEN u4_orders_mean_amount <= 66 THEN 3.072926e0
-      WHEN u4_orders_mean_amount <= 72 THEN 3.37709e0
-      WHEN u4_orders_mean_amount <= 77 THEN 3.705886e0
-      WHEN u4_orders_mean_amount IS NOT NULL THEN 4.52097e0
+      WHEN u4_orders_mean_amount <= 11 THEN -3.242282e0
+      WHEN u4_orders_mean_amount <= 14 THEN -3.025546e0
+      WHEN u4_orders_mean_amount <= 15.3e0 THEN -2.766584e0
+      WHEN u4_orders_mean_amount <= 16.7e0 THEN -2.627232e0
+      WHEN u4_orders_mean_amount <= 17.2e0 THEN -2.380602e0
+      WHEN u4_orders_mean_amount <= 19.5e0 THEN -2.259772e0
+      WHEN u4_orders_mean_amount <= 21 THEN -1.996964e0
+      WHEN u4_orders_mean_amount <= 22.7e0 THEN -1.71578e0
+      WHEN u4_orders_mean_amount <= 23.3e0 THEN -1.541748e0
+      WHEN u4_orders_mean_amount <= 25 THEN -1.349242e0
+      WHEN u4_orders_mean_amount <= 25.5e0 THEN -1.178622e0
+      WHEN u4_orders_mean_amount <= 27 THEN -0.976632e0
+      WHEN u4_orders_mean_amount <= 27.5e0 THEN -0.84936e0
+      WHEN u4_orders_mean_amount <= 28 THEN -0.73096e0
+      WHEN u4_orders_mean_amount <= 29.7e0 THEN -0.550702e0
+      WHEN u4_orders_mean_amount <= 30.8e0 THEN -0.282522e0
+      WHEN u4_orders_mean_amount <= 32.3e0 THEN -0.110308e0
+      WHEN u4_orders_mean_amount <= 33.5e0 THEN 0.101962e0
+      WHEN u4_orders_mean_amount <= 35 THEN 0.285102e0
+      WHEN u4_orders_mean_amount <= 37 THEN 0.43722e0
+      WHEN u4_orders_mean_amount <= 38 THEN 0.625778e0
+      WHEN u4_orders_mean_amount <= 40 THEN 0.804564e0
+      WHEN u4_orders_mean_amount <= 43 THEN 1.093286e0
+      WHEN u4_orders_mean_amount <= 46 THEN 1.424754e0
+      WHEN u4_orders_mean_amount <= 48 THEN 1.671772e0
+      WHEN u4_orders_mean_amount <= 51.5e0 THEN 1.859916e0
+      WHEN u4_orders_mean_amount <= 55 THEN 2.151968e0
+      WHEN u4_orders_mean_amount <= 57.5e0 THEN 2.4704e0
+      WHEN u4_orders_mean_amount <= 62 THEN 2.730598e0
+      WHEN u4_orders_mean_amount <= 66 THEN 3.115156e0
+      WHEN u4_orders_mean_amount <= 72 THEN 3.423682e0
+      WHEN u4_orders_mean_amount <= 77 THEN 3.757452e0
+      WHEN u4_orders_mean_amount IS NOT NULL THEN 4.582956e0
       ELSE 0e0 END AS x4_orders_mean_amount_2,
     CASE
-      WHEN u5_orders_last_amount <= 8 THEN 1.485746e0
-      WHEN u5_orders_last_amount <= 10 THEN 1.229422e0
-      WHEN u5_orders_last_amount <= 10.7e0 THEN 1.503756e0
-      WHEN u5_orders_last_amount <= 11 THEN 0.946772e0
-      WHEN u5_orders_last_amount <= 12 THEN 0.29134e0
-      WHEN u5_orders_last_amount <= 12.8e0 THEN 0.82681e0
-      WHEN u5_orders_last_amount <= 13.5e0 THEN 0.5845e0
-      WHEN u5_orders_last_amount <= 14.5e0 THEN -0.026326e0
-      WHEN u5_orders_last_amount <= 16 THEN 0.549e0
-      WHEN u5_orders_last_amount <= 16.5e0 THEN 0.223528e0
-      WHEN u5_orders_last_amount <= 17.05e0 THEN 0.494844e0
-      WHEN u5_orders_last_amount <= 17.19e0 THEN 0.995264e0
-      WHEN u5_orders_last_amount <= 17.6e0 THEN -0.129984e0
-      WHEN u5_orders_last_amount <= 18.2e0 THEN 0.377504e0
-      WHEN u5_orders_last_amount <= 18.7e0 THEN 0.164296e0
-      WHEN u5_orders_last_amount <= 20 THEN 0.040774e0
-      WHEN u5_orders_last_amount <= 20.5e0 THEN 0.481206e0
-      WHEN u5_orders_last_amount <= 21.5e0 THEN 0.057326e0
-      WHEN u5_orders_last_amount <= 22 THEN -0.253324e0
-      WHEN u5_orders_last_amount <= 22.5e0 THEN 0.348528e0
-      WHEN u5_orders_last_amount <= 23.1e0 THEN -0.405792e0
-      WHEN u5_orders_last_amount <= 23.7e0 THEN -0.215968e0
-      WHEN u5_orders_last_amount <= 24.13e0 THEN 0.124598e0
-      WHEN u5_orders_last_amount <= 24.22e0 THEN 1.04032e0
-      WHEN u5_orders_last_amount <= 24.8e0 THEN 0.34444e0
-      WHEN u5_orders_last_amount <= 25.15e0 THEN 0.560898e0
-      WHEN u5_orders_last_amount <= 25.25e0 THEN 0.006774e0
-      WHEN u5_orders_last_amount <= 26.5e0 THEN -0.305954e0
-      WHEN u5_orders_last_amount <= 27 THEN 0.23381e0
-      WHEN u5_orders_last_amount <= 29 THEN -0.074966e0
-      WHEN u5_orders_last_amount <= 29.5e0 THEN 0.032052e0
-      WHEN u5_orders_last_amount <= 30 THEN -0.265972e0
-      WHEN u5_orders_last_amount <= 32 THEN -0.039226e0
-      WHEN u5_orders_last_amount <= 32.5e0 THEN 0.48775e0
-      WHEN u5_orders_last_amount <= 33.3e0 THEN -0.453874e0
-      WHEN u5_orders_last_amount <= 35.8e0 THEN 0.054074e0
-      WHEN u5_orders_last_amount <= 36.5e0 THEN -0.500302e0
-      WHEN u5_orders_last_amount <= 40 THEN -0.115334e0
-      WHEN u5_orders_last_amount <= 41 THEN -0.00507e0
-      WHEN u5_orders_last_amount <= 44 THEN -0.548372e0
-      WHEN u5_orders_last_amount <= 46.5e0 THEN -0.265366e0
-      WHEN u5_orders_last_amount <= 49 THEN -0.698028e0
-      WHEN u5_orders_last_amount <= 50 THEN -0.230894e0
-      WHEN u5_orders_last_amount <= 56 THEN -0.514576e0
-      WHEN u5_orders_last_amount <= 63 THEN -0.747084e0
-      WHEN u5_orders_last_amount <= 80 THEN -0.24057e0
-      WHEN u5_orders_last_amount IS NOT NULL THEN -0.927734e0
+      WHEN u5_orders_last_amount <= 8 THEN 1.605936e0
+      WHEN u5_orders_last_amount <= 10 THEN 1.354296e0
+      WHEN u5_orders_last_amount <= 10.7e0 THEN 1.623634e0
+      WHEN u5_orders_last_amount <= 11 THEN 1.04334e0
+      WHEN u5_orders_last_amount <= 12 THEN 0.375938e0
+      WHEN u5_orders_last_amount <= 12.8e0 THEN 0.895338e0
+      WHEN u5_orders_last_amount <= 13.5e0 THEN 0.6742e0
+      WHEN u5_orders_last_amount <= 14.5e0 THEN 0.019264e0
+      WHEN u5_orders_last_amount <= 16 THEN 0.60979e0
+      WHEN u5_orders_last_amount <= 16.5e0 THEN 0.261172e0
+      WHEN u5_orders_last_amount <= 17.05e0 THEN 0.55735e0
+      WHEN u5_orders_last_amount <= 17.19e0 THEN 1.050774e0
+      WHEN u5_orders_last_amount <= 17.6e0 THEN -0.088066e0
+      WHEN u5_orders_last_amount <= 18.2e0 THEN 0.420202e0
+      WHEN u5_orders_last_amount <= 19.3e0 THEN 0.156676e0
+      WHEN u5_orders_last_amount <= 20 THEN 0.045046e0
+      WHEN u5_orders_last_amount <= 20.5e0 THEN 0.50638e0
+      WHEN u5_orders_last_amount <= 21 THEN 0.113244e0
+      WHEN u5_orders_last_amount <= 21.5e0 THEN 0.040764e0
+      WHEN u5_orders_last_amount <= 22 THEN -0.283704e0
+      WHEN u5_orders_last_amount <= 22.5e0 THEN 0.324496e0
+      WHEN u5_orders_last_amount <= 23.1e0 THEN -0.425694e0
+      WHEN u5_orders_last_amount <= 23.7e0 THEN -0.240734e0
+      WHEN u5_orders_last_amount <= 24.13e0 THEN 0.093178e0
+      WHEN u5_orders_last_amount <= 24.22e0 THEN 1.038564e0
+      WHEN u5_orders_last_amount <= 24.8e0 THEN 0.34816e0
+      WHEN u5_orders_last_amount <= 25.15e0 THEN 0.535276e0
+      WHEN u5_orders_last_amount <= 25.25e0 THEN -0.012414e0
+      WHEN u5_orders_last_amount <= 26.5e0 THEN -0.333414e0
+      WHEN u5_orders_last_amount <= 27 THEN 0.20389e0
+      WHEN u5_orders_last_amount <= 29 THEN -0.103566e0
+      WHEN u5_orders_last_amount <= 29.5e0 THEN 0.04632e0
+      WHEN u5_orders_last_amount <= 30 THEN -0.224764e0
+      WHEN u5_orders_last_amount <= 32 THEN -0.04504e0
+      WHEN u5_orders_last_amount <= 32.5e0 THEN 0.494334e0
+      WHEN u5_orders_last_amount <= 33.3e0 THEN -0.453502e0
+      WHEN u5_orders_last_amount <= 35.8e0 THEN 0.0497e0
+      WHEN u5_orders_last_amount <= 36.5e0 THEN -0.544524e0
+      WHEN u5_orders_last_amount <= 40 THEN -0.137048e0
+      WHEN u5_orders_last_amount <= 41 THEN -0.035508e0
+      WHEN u5_orders_last_amount <= 44 THEN -0.567082e0
+      WHEN u5_orders_last_amount <= 46.5e0 THEN -0.299058e0
+      WHEN u5_orders_last_amount <= 49 THEN -0.737382e0
+      WHEN u5_orders_last_amount <= 50 THEN -0.237116e0
+      WHEN u5_orders_last_amount <= 56 THEN -0.54172e0
+      WHEN u5_orders_last_amount <= 63 THEN -0.798916e0
+      WHEN u5_orders_last_amount <= 80 THEN -0.300146e0
+      WHEN u5_orders_last_amount IS NOT NULL THEN -1.020322e0
       ELSE 0e0 END AS x5_orders_last_amount_2,
     CASE
-      WHEN u6_orders_count_last_60_days <= 0 THEN 2.513758e0
-      WHEN u6_orders_count_last_60_days <= 1 THEN 1.476784e0
-      WHEN u6_orders_count_last_60_days <= 2 THEN 0.567742e0
-      WHEN u6_orders_count_last_60_days <= 3 THEN -0.338874e0
-      WHEN u6_orders_count_last_60_days <= 4 THEN -1.25882e0
-      WHEN u6_orders_count_last_60_days <= 5 THEN -2.209202e0
-      WHEN u6_orders_count_last_60_days <= 6 THEN -3.123298e0
-      WHEN u6_orders_count_last_60_days IS NOT NULL THEN -4.143394e0
+      WHEN u6_orders_count_last_60_days <= 0 THEN 2.606886e0
+      WHEN u6_orders_count_last_60_days <= 1 THEN 1.490254e0
+      WHEN u6_orders_count_last_60_days <= 2 THEN 0.57504e0
+      WHEN u6_orders_count_last_60_days <= 3 THEN -0.338132e0
+      WHEN u6_orders_count_last_60_days <= 4 THEN -1.27304e0
+      WHEN u6_orders_count_last_60_days <= 5 THEN -2.260606e0
+      WHEN u6_orders_count_last_60_days <= 6 THEN -3.213574e0
+      WHEN u6_orders_count_last_60_days IS NOT NULL THEN -4.267908e0
       ELSE 0e0 END AS x6_orders_count_last_60_days_2,
     CASE
-      WHEN u7_orders_mean_amount_last_90_days <= 10 THEN 4.414316e0
-      WHEN u7_orders_mean_amount_last_90_days <= 11 THEN 4.117638e0
-      WHEN u7_orders_mean_amount_last_90_days <= 11.7e0 THEN 3.955378e0
-      WHEN u7_orders_mean_amount_last_90_days <= 13 THEN 3.752488e0
-      WHEN u7_orders_mean_amount_last_90_days <= 14 THEN 3.592018e0
-      WHEN u7_orders_mean_amount_last_90_days <= 15 THEN 3.40999e0
-      WHEN u7_orders_mean_amount_last_90_days <= 15.8e0 THEN 3.153294e0
-      WHEN u7_orders_mean_amount_last_90_days <= 16.5e0 THEN 3.036796e0
-      WHEN u7_orders_mean_amount_last_90_days <= 17 THEN 2.903748e0
-      WHEN u7_orders_mean_amount_last_90_days <= 17.5e0 THEN 2.795682e0
-      WHEN u7_orders_mean_amount_last_90_days <= 18.2e0 THEN 2.6899e0
-      WHEN u7_orders_mean_amount_last_90_days <= 19 THEN 2.555586e0
-      WHEN u7_orders_mean_amount_last_90_days <= 19.5e0 THEN 2.399476e0
-      WHEN u7_orders_mean_amount_last_90_days <= 20.2e0 THEN 2.262614e0
-      WHEN u7_orders_mean_amount_last_90_days <= 20.7e0 THEN 2.118752e0
-      WHEN u7_orders_mean_amount_last_90_days <= 21.5e0 THEN 1.864208e0
-      WHEN u7_orders_mean_amount_last_90_days <= 22 THEN 1.681706e0
-      WHEN u7_orders_mean_amount_last_90_days <= 23 THEN 1.513956e0
-      WHEN u7_orders_mean_amount_last_90_days <= 23.7e0 THEN 1.326622e0
-      WHEN u7_orders_mean_amount_last_90_days <= 24.2e0 THEN 1.22216e0
-      WHEN u7_orders_mean_amount_last_90_days <= 24.8e0 THEN 1.097578e0
-      WHEN u7_orders_mean_amount_last_90_days <= 25.3e0 THEN 0.989772e0
-      WHEN u7_orders_mean_amount_last_90_days <= 26.5e0 THEN 0.825256e0
-      WHEN u7_orders_mean_amount_last_90_days <= 27.5e0 THEN 0.639972e0
-      WHEN u7_orders_mean_amount_last_90_days <= 28.5e0 THEN 0.493232e0
-      WHEN u7_orders_mean_amount_last_90_days <= 29.5e0 THEN 0.351406e0
-      WHEN u7_orders_mean_amount_last_90_days <= 30.5e0 THEN 0.25299e0
-      WHEN u7_orders_mean_amount_last_90_days <= 31.5e0 THEN 0.092056e0
-      WHEN u7_orders_mean_amount_last_90_days <= 32.5e0 THEN -0.120156e0
-      WHEN u7_orders_mean_amount_last_90_days <= 34 THEN -0.292208e0
-      WHEN u7_orders_mean_amount_last_90_days <= 35 THEN -0.498264e0
-      WHEN u7_orders_mean_amount_last_90_days <= 37 THEN -0.754996e0
-      WHEN u7_orders_mean_amount_last_90_days <= 38.5e0 THEN -0.94284e0
-      WHEN u7_orders_mean_amount_last_90_days <= 40 THEN -1.170936e0
-      WHEN u7_orders_mean_amount_last_90_days <= 43 THEN -1.451082e0
-      WHEN u7_orders_mean_amount_last_90_days <= 45 THEN -1.777234e0
-      WHEN u7_orders_mean_amount_last_90_days <= 46.5e0 THEN -2.004062e0
-      WHEN u7_orders_mean_amount_last_90_days <= 48 THEN -2.213586e0
-      WHEN u7_orders_mean_amount_last_90_days <= 50 THEN -2.412054e0
-      WHEN u7_orders_mean_amount_last_90_days <= 51.5e0 THEN -2.616144e0
-      WHEN u7_orders_mean_amount_last_90_days <= 53 THEN -2.79619e0
-      WHEN u7_orders_mean_amount_last_90_days <= 55 THEN -3.004716e0
-      WHEN u7_orders_mean_amount_last_90_days <= 60 THEN -3.305318e0
-      WHEN u7_orders_mean_amount_last_90_days <= 62 THEN -3.7e0
-      WHEN u7_orders_mean_amount_last_90_days <= 66 THEN -4.02571e0
-      WHEN u7_orders_mean_amount_last_90_days <= 72 THEN -4.415112e0
-      WHEN u7_orders_mean_amount_last_90_days <= 80 THEN -4.886414e0
-      WHEN u7_orders_mean_amount_last_90_days IS NOT NULL THEN -6.086682e0
+      WHEN u7_orders_mean_amount_last_90_days <= 10 THEN 4.22223e0
+      WHEN u7_orders_mean_amount_last_90_days <= 11 THEN 3.939558e0
+      WHEN u7_orders_mean_amount_last_90_days <= 11.7e0 THEN 3.7834e0
+      WHEN u7_orders_mean_amount_last_90_days <= 13 THEN 3.588604e0
+      WHEN u7_orders_mean_amount_last_90_days <= 14 THEN 3.437788e0
+      WHEN u7_orders_mean_amount_last_90_days <= 15.2e0 THEN 3.237168e0
+      WHEN u7_orders_mean_amount_last_90_days <= 16.5e0 THEN 2.958552e0
+      WHEN u7_orders_mean_amount_last_90_days <= 17 THEN 2.778666e0
+      WHEN u7_orders_mean_amount_last_90_days <= 18.2e0 THEN 2.62101e0
+      WHEN u7_orders_mean_amount_last_90_days <= 19 THEN 2.441392e0
+      WHEN u7_orders_mean_amount_last_90_days <= 19.5e0 THEN 2.290718e0
+      WHEN u7_orders_mean_amount_last_90_days <= 20.2e0 THEN 2.162348e0
+      WHEN u7_orders_mean_amount_last_90_days <= 20.7e0 THEN 2.026106e0
+      WHEN u7_orders_mean_amount_last_90_days <= 21.5e0 THEN 1.781886e0
+      WHEN u7_orders_mean_amount_last_90_days <= 22 THEN 1.607346e0
+      WHEN u7_orders_mean_amount_last_90_days <= 23 THEN 1.444584e0
+      WHEN u7_orders_mean_amount_last_90_days <= 24 THEN 1.21436e0
+      WHEN u7_orders_mean_amount_last_90_days <= 25.5e0 THEN 0.979822e0
+      WHEN u7_orders_mean_amount_last_90_days <= 26.5e0 THEN 0.780138e0
+      WHEN u7_orders_mean_amount_last_90_days <= 27.5e0 THEN 0.617188e0
+      WHEN u7_orders_mean_amount_last_90_days <= 28.5e0 THEN 0.494946e0
+      WHEN u7_orders_mean_amount_last_90_days <= 30.5e0 THEN 0.292648e0
+      WHEN u7_orders_mean_amount_last_90_days <= 31.5e0 THEN 0.07003e0
+      WHEN u7_orders_mean_amount_last_90_days <= 32.5e0 THEN -0.122476e0
+      WHEN u7_orders_mean_amount_last_90_days <= 34 THEN -0.274628e0
+      WHEN u7_orders_mean_amount_last_90_days <= 35 THEN -0.466052e0
+      WHEN u7_orders_mean_amount_last_90_days <= 37 THEN -0.70766e0
+      WHEN u7_orders_mean_amount_last_90_days <= 38.5e0 THEN -0.883848e0
+      WHEN u7_orders_mean_amount_last_90_days <= 40 THEN -1.103156e0
+      WHEN u7_orders_mean_amount_last_90_days <= 43 THEN -1.373346e0
+      WHEN u7_orders_mean_amount_last_90_days <= 45 THEN -1.68633e0
+      WHEN u7_orders_mean_amount_last_90_days <= 46.5e0 THEN -1.906346e0
+      WHEN u7_orders_mean_amount_last_90_days <= 50 THEN -2.207562e0
+      WHEN u7_orders_mean_amount_last_90_days <= 53 THEN -2.59393e0
+      WHEN u7_orders_mean_amount_last_90_days <= 55 THEN -2.883234e0
+      WHEN u7_orders_mean_amount_last_90_days <= 60 THEN -3.167552e0
+      WHEN u7_orders_mean_amount_last_90_days <= 62 THEN -3.557596e0
+      WHEN u7_orders_mean_amount_last_90_days <= 66 THEN -3.875348e0
+      WHEN u7_orders_mean_amount_last_90_days <= 72 THEN -4.251262e0
+      WHEN u7_orders_mean_amount_last_90_days <= 80 THEN -4.704232e0
+      WHEN u7_orders_mean_amount_last_90_days IS NOT NULL THEN -5.858732e0
       ELSE 0e0 END AS x7_orders_mean_amount_last_90_days_2,
     CASE
-      WHEN u8_orders_total_amount_last_60_days <= 0 THEN -0.064706e0
-      WHEN u8_orders_total_amount_last_60_days <= 30 THEN -0.138006e0
-      WHEN u8_orders_total_amount_last_60_days <= 110 THEN -0.069324e0
-      WHEN u8_orders_total_amount_last_60_days <= 150 THEN 0.089508e0
-      WHEN u8_orders_total_amount_last_60_days IS NOT NULL THEN 0.256696e0
+      WHEN u8_orders_total_amount_last_60_days <= 10 THEN 0.108526e0
+      WHEN u8_orders_total_amount_last_60_days <= 18 THEN 0.049682e0
+      WHEN u8_orders_total_amount_last_60_days <= 30 THEN 0.021474e0
+      WHEN u8_orders_total_amount_last_60_days <= 50 THEN -0.00252e0
+      WHEN u8_orders_total_amount_last_60_days <= 65 THEN -0.073522e0
+      WHEN u8_orders_total_amount_last_60_days <= 150 THEN -0.090556e0
+      WHEN u8_orders_total_amount_last_60_days IS NOT NULL THEN 0.176416e0
       ELSE 0e0 END AS x8_orders_total_amount_last_60_days_2,
     CASE
       WHEN u3_orders_days_since_first <= 54 THEN CASE
-        WHEN u4_orders_mean_amount <= 18.5e0 THEN -0.291996e0
-        WHEN u4_orders_mean_amount <= 29.2e0 THEN -0.41493e0
-        WHEN u4_orders_mean_amount <= 33 THEN 0.083482e0
-        WHEN u4_orders_mean_amount <= 38 THEN 0.284304e0
-        WHEN u4_orders_mean_amount <= 60 THEN 0.337492e0
-        WHEN u4_orders_mean_amount IS NOT NULL THEN 0.35582e0
+        WHEN u4_orders_mean_amount <= 18.5e0 THEN -0.209846e0
+        WHEN u4_orders_mean_amount <= 29.2e0 THEN -0.387166e0
+        WHEN u4_orders_mean_amount <= 33 THEN 0.10512e0
+        WHEN u4_orders_mean_amount <= 38 THEN 0.31143e0
+        WHEN u4_orders_mean_amount <= 60 THEN 0.286732e0
+        WHEN u4_orders_mean_amount IS NOT NULL THEN 0.183688e0
         ELSE 0e0 END
       WHEN u3_orders_days_since_first <= 90 THEN CASE
-        WHEN u4_orders_mean_amount <= 18.5e0 THEN 0.007812e0
-        WHEN u4_orders_mean_amount <= 29.2e0 THEN -0.167994e0
-        WHEN u4_orders_mean_amount <= 33 THEN 0.10622e0
-        WHEN u4_orders_mean_amount <= 38 THEN 0.19392e0
-        WHEN u4_orders_mean_amount <= 60 THEN 0.046278e0
-        WHEN u4_orders_mean_amount IS NOT NULL THEN -0.084294e0
+        WHEN u4_orders_mean_amount <= 18.5e0 THEN 0.074386e0
+        WHEN u4_orders_mean_amount <= 29.2e0 THEN -0.14309e0
+        WHEN u4_orders_mean_amount <= 33 THEN 0.118158e0
+        WHEN u4_orders_mean_amount <= 38 THEN 0.207058e0
+        WHEN u4_orders_mean_amount <= 60 THEN 0.016778e0
+        WHEN u4_orders_mean_amount IS NOT NULL THEN -0.205002e0
         ELSE 0e0 END
-      WHEN u3_orders_days_since_first <= 130 THEN CASE
-        WHEN u4_orders_mean_amount <= 18.5e0 THEN 0.27955e0
-        WHEN u4_orders_mean_amount <= 29.2e0 THEN 0.083834e0
-        WHEN u4_orders_mean_amount <= 33 THEN 0.1336e0
-        WHEN u4_orders_mean_amount <= 38 THEN 0.064668e0
-        WHEN u4_orders_mean_amount <= 60 THEN -0.193912e0
-        WHEN u4_orders_mean_amount IS NOT NULL THEN -0.419074e0
+      WHEN u3_orders_days_since_first <= 115 THEN CASE
+        WHEN u4_orders_mean_amount <= 18.5e0 THEN 0.313028e0
+        WHEN u4_orders_mean_amount <= 29.2e0 THEN 0.0651e0
+        WHEN u4_orders_mean_amount <= 33 THEN 0.132666e0
+        WHEN u4_orders_mean_amount <= 38 THEN 0.094798e0
+        WHEN u4_orders_mean_amount <= 60 THEN -0.168496e0
+        WHEN u4_orders_mean_amount IS NOT NULL THEN -0.457204e0
         ELSE 0e0 END
       WHEN u3_orders_days_since_first <= 190 THEN CASE
-        WHEN u4_orders_mean_amount <= 18.5e0 THEN 0.332084e0
-        WHEN u4_orders_mean_amount <= 29.2e0 THEN 0.28358e0
-        WHEN u4_orders_mean_amount <= 33 THEN 0.12359e0
-        WHEN u4_orders_mean_amount <= 38 THEN -0.07093e0
-        WHEN u4_orders_mean_amount <= 60 THEN -0.332516e0
-        WHEN u4_orders_mean_amount IS NOT NULL THEN -0.535804e0
+        WHEN u4_orders_mean_amount <= 18.5e0 THEN 0.351408e0
+        WHEN u4_orders_mean_amount <= 29.2e0 THEN 0.275696e0
+        WHEN u4_orders_mean_amount <= 33 THEN 0.139362e0
+        WHEN u4_orders_mean_amount <= 38 THEN -0.033596e0
+        WHEN u4_orders_mean_amount <= 60 THEN -0.3436e0
+        WHEN u4_orders_mean_amount IS NOT NULL THEN -0.584376e0
         ELSE 0e0 END
       WHEN u3_orders_days_since_first <= 223 THEN CASE
-        WHEN u4_orders_mean_amount <= 18.5e0 THEN 0.07854e0
-        WHEN u4_orders_mean_amount <= 29.2e0 THEN 0.239852e0
-        WHEN u4_orders_mean_amount <= 33 THEN 0.091084e0
-        WHEN u4_orders_mean_amount <= 38 THEN -0.053836e0
-        WHEN u4_orders_mean_amount <= 60 THEN -0.2148e0
-        WHEN u4_orders_mean_amount IS NOT NULL THEN -0.38071e0
+        WHEN u4_orders_mean_amount <= 18.5e0 THEN 0.07593e0
+        WHEN u4_orders_mean_amount <= 29.2e0 THEN 0.257074e0
+        WHEN u4_orders_mean_amount <= 33 THEN 0.102632e0
+        WHEN u4_orders_mean_amount <= 38 THEN -0.046696e0
+        WHEN u4_orders_mean_amount <= 60 THEN -0.241906e0
+        WHEN u4_orders_mean_amount IS NOT NULL THEN -0.394262e0
         ELSE 0e0 END
-      WHEN u3_orders_days_since_first <= 305 THEN CASE
-        WHEN u4_orders_mean_amount <= 18.5e0 THEN -0.169476e0
-        WHEN u4_orders_mean_amount <= 29.2e0 THEN 0.04803e0
-        WHEN u4_orders_mean_amount <= 33 THEN -0.08518e0
-        WHEN u4_orders_mean_amount <= 38 THEN -0.040282e0
-        WHEN u4_orders_mean_amount <= 60 THEN 0.071656e0
-        WHEN u4_orders_mean_amount IS NOT NULL THEN 0.118632e0
+      WHEN u3_orders_days_since_first <= 320 THEN CASE
+        WHEN u4_orders_mean_amount <= 18.5e0 THEN -0.183568e0
+        WHEN u4_orders_mean_amount <= 29.2e0 THEN 0.051346e0
+        WHEN u4_orders_mean_amount <= 33 THEN -0.095516e0
+        WHEN u4_orders_mean_amount <= 38 THEN -0.067302e0
+        WHEN u4_orders_mean_amount <= 60 THEN 0.066542e0
+        WHEN u4_orders_mean_amount IS NOT NULL THEN 0.257436e0
         ELSE 0e0 END
       WHEN u3_orders_days_since_first IS NOT NULL THEN CASE
-        WHEN u4_orders_mean_amount <= 18.5e0 THEN -0.107536e0
-        WHEN u4_orders_mean_amount <= 29.2e0 THEN -0.034846e0
-        WHEN u4_orders_mean_amount <= 33 THEN -0.299206e0
-        WHEN u4_orders_mean_amount <= 38 THEN -0.223086e0
-        WHEN u4_orders_mean_amount <= 60 THEN 0.156124e0
-        WHEN u4_orders_mean_amount IS NOT NULL THEN 0.54406e0
+        WHEN u4_orders_mean_amount <= 18.5e0 THEN -0.21693e0
+        WHEN u4_orders_mean_amount <= 29.2e0 THEN -0.131272e0
+        WHEN u4_orders_mean_amount <= 33 THEN -0.36862e0
+        WHEN u4_orders_mean_amount <= 38 THEN -0.276266e0
+        WHEN u4_orders_mean_amount <= 60 THEN 0.281966e0
+        WHEN u4_orders_mean_amount IS NOT NULL THEN 0.844834e0
         ELSE 0e0 END
       ELSE 0e0 END AS x9_orders_days_since_first_orders_mean_a_2,
     CASE
       WHEN u1_orders_count <= 2 THEN CASE
-        WHEN u4_orders_mean_amount <= 22 THEN 0.258758e0
-        WHEN u4_orders_mean_amount <= 29.2e0 THEN 0.09757e0
-        WHEN u4_orders_mean_amount <= 30.2e0 THEN 0.441306e0
-        WHEN u4_orders_mean_amount <= 36.5e0 THEN 0.032418e0
-        WHEN u4_orders_mean_amount <= 40 THEN -0.293008e0
-        WHEN u4_orders_mean_amount <= 46 THEN -0.39267e0
-        WHEN u4_orders_mean_amount <= 50 THEN -0.472494e0
-        WHEN u4_orders_mean_amount <= 60 THEN 0.014924e0
-        WHEN u4_orders_mean_amount IS NOT NULL THEN -0.240556e0
+        WHEN u4_orders_mean_amount <= 22 THEN 0.249628e0
+        WHEN u4_orders_mean_amount <= 29.2e0 THEN 0.10103e0
+        WHEN u4_orders_mean_amount <= 31.1e0 THEN 0.35574e0
+        WHEN u4_orders_mean_amount <= 38 THEN -0.078288e0
+        WHEN u4_orders_mean_amount <= 46 THEN -0.432266e0
+        WHEN u4_orders_mean_amount <= 50 THEN -0.467436e0
+        WHEN u4_orders_mean_amount <= 60 THEN 0.035336e0
+        WHEN u4_orders_mean_amount IS NOT NULL THEN -0.251438e0
         ELSE 0e0 END
       WHEN u1_orders_count <= 4 THEN CASE
-        WHEN u4_orders_mean_amount <= 22 THEN 0.461696e0
-        WHEN u4_orders_mean_amount <= 29.2e0 THEN 0.35563e0
-        WHEN u4_orders_mean_amount <= 30.2e0 THEN 0.59544e0
-        WHEN u4_orders_mean_amount <= 36.5e0 THEN 0.04686e0
-        WHEN u4_orders_mean_amount <= 40 THEN -0.416376e0
-        WHEN u4_orders_mean_amount <= 46 THEN -0.627892e0
-        WHEN u4_orders_mean_amount <= 50 THEN -0.807164e0
-        WHEN u4_orders_mean_amount <= 60 THEN -0.410888e0
-        WHEN u4_orders_mean_amount IS NOT NULL THEN -0.626066e0
+        WHEN u4_orders_mean_amount <= 22 THEN 0.483134e0
+        WHEN u4_orders_mean_amount <= 29.2e0 THEN 0.366746e0
+        WHEN u4_orders_mean_amount <= 31.1e0 THEN 0.473502e0
+        WHEN u4_orders_mean_amount <= 38 THEN -0.049126e0
+        WHEN u4_orders_mean_amount <= 46 THEN -0.651104e0
+        WHEN u4_orders_mean_amount <= 50 THEN -0.826934e0
+        WHEN u4_orders_mean_amount <= 60 THEN -0.421674e0
+        WHEN u4_orders_mean_amount IS NOT NULL THEN -0.653546e0
         ELSE 0e0 END
       WHEN u1_orders_count <= 7 THEN CASE
-        WHEN u4_orders_mean_amount <= 22 THEN -0.02007e0
-        WHEN u4_orders_mean_amount <= 29.2e0 THEN 0.023652e0
-        WHEN u4_orders_mean_amount <= 30.2e0 THEN 0.27723e0
-        WHEN u4_orders_mean_amount <= 36.5e0 THEN 0.12812e0
-        WHEN u4_orders_mean_amount <= 40 THEN -0.10631e0
-        WHEN u4_orders_mean_amount <= 46 THEN -0.137982e0
-        WHEN u4_orders_mean_amount <= 50 THEN -0.280928e0
-        WHEN u4_orders_mean_amount <= 60 THEN -0.030038e0
-        WHEN u4_orders_mean_amount IS NOT NULL THEN -0.205096e0
+        WHEN u4_orders_mean_amount <= 22 THEN -0.019762e0
+        WHEN u4_orders_mean_amount <= 29.2e0 THEN 0.006132e0
+        WHEN u4_orders_mean_amount <= 31.1e0 THEN 0.214894e0
+        WHEN u4_orders_mean_amount <= 38 THEN 0.073348e0
+        WHEN u4_orders_mean_amount <= 46 THEN -0.138956e0
+        WHEN u4_orders_mean_amount <= 50 THEN -0.27906e0
+        WHEN u4_orders_mean_amount <= 60 THEN -0.027152e0
+        WHEN u4_orders_mean_amount IS NOT NULL THEN -0.203566e0
         ELSE 0e0 END
       WHEN u1_orders_count <= 8 THEN CASE
-        WHEN u4_orders_mean_amount <= 22 THEN -0.13687e0
-        WHEN u4_orders_mean_amount <= 29.2e0 THEN -0.182544e0
-        WHEN u4_orders_mean_amount <= 30.2e0 THEN -0.01833e0
-        WHEN u4_orders_mean_amount <= 36.5e0 THEN 0.025098e0
-        WHEN u4_orders_mean_amount <= 40 THEN 0.131444e0
-        WHEN u4_orders_mean_amount <= 46 THEN 0.20465e0
-        WHEN u4_orders_mean_amount <= 50 THEN 0.164772e0
-        WHEN u4_orders_mean_amount <= 60 THEN 0.231698e0
-        WHEN u4_orders_mean_amount IS NOT NULL THEN 0.126346e0
+        WHEN u4_orders_mean_amount <= 22 THEN -0.15143e0
+        WHEN u4_orders_mean_amount <= 29.2e0 THEN -0.223248e0
+        WHEN u4_orders_mean_amount <= 31.1e0 THEN -0.093558e0
+        WHEN u4_orders_mean_amount <= 38 THEN 0.068438e0
+        WHEN u4_orders_mean_amount <= 46 THEN 0.234626e0
+        WHEN u4_orders_mean_amount <= 50 THEN 0.216704e0
+        WHEN u4_orders_mean_amount <= 60 THEN 0.301072e0
+        WHEN u4_orders_mean_amount IS NOT NULL THEN 0.219394e0
         ELSE 0e0 END
       WHEN u1_orders_count <= 11 THEN CASE
-        WHEN u4_orders_mean_amount <= 22 THEN 0.086678e0
-        WHEN u4_orders_mean_amount <= 29.2e0 THEN -0.043316e0
-        WHEN u4_orders_mean_amount <= 30.2e0 THEN -0.102916e0
-        WHEN u4_orders_mean_amount <= 36.5e0 THEN -0.026234e0
-        WHEN u4_orders_mean_amount <= 40 THEN 0.145512e0
-        WHEN u4_orders_mean_amount <= 46 THEN 0.13927e0
-        WHEN u4_orders_mean_amount <= 50 THEN 0.039734e0
-        WHEN u4_orders_mean_amount <= 60 THEN -0.104472e0
-        WHEN u4_orders_mean_amount IS NOT NULL THEN -0.164728e0
+        WHEN u4_orders_mean_amount <= 22 THEN 0.054012e0
+        WHEN u4_orders_mean_amount <= 29.2e0 THEN -0.088428e0
+        WHEN u4_orders_mean_amount <= 31.1e0 THEN -0.161892e0
+        WHEN u4_orders_mean_amount <= 38 THEN 0.01957e0
+        WHEN u4_orders_mean_amount <= 46 THEN 0.218044e0
+        WHEN u4_orders_mean_amount <= 50 THEN 0.104686e0
+        WHEN u4_orders_mean_amount <= 60 THEN -0.039662e0
+        WHEN u4_orders_mean_amount IS NOT NULL THEN -0.105816e0
         ELSE 0e0 END
       WHEN u1_orders_count <= 14 THEN CASE
-        WHEN u4_orders_mean_amount <= 22 THEN -0.312832e0
-        WHEN u4_orders_mean_amount <= 29.2e0 THEN -0.201694e0
-        WHEN u4_orders_mean_amount <= 30.2e0 THEN -0.346742e0
-        WHEN u4_orders_mean_amount <= 36.5e0 THEN 0.117154e0
-        WHEN u4_orders_mean_amount <= 40 THEN 0.372868e0
-        WHEN u4_orders_mean_amount <= 46 THEN 0.469242e0
-        WHEN u4_orders_mean_amount <= 50 THEN 0.49064e0
-        WHEN u4_orders_mean_amount <= 60 THEN 0.094218e0
-        WHEN u4_orders_mean_amount IS NOT NULL THEN 0.140694e0
+        WHEN u4_orders_mean_amount <= 22 THEN -0.32812e0
+        WHEN u4_orders_mean_amount <= 29.2e0 THEN -0.228646e0
+        WHEN u4_orders_mean_amount <= 31.1e0 THEN -0.249338e0
+        WHEN u4_orders_mean_amount <= 38 THEN 0.25656e0
+        WHEN u4_orders_mean_amount <= 46 THEN 0.528858e0
+        WHEN u4_orders_mean_amount <= 50 THEN 0.541284e0
+        WHEN u4_orders_mean_amount <= 60 THEN 0.126232e0
+        WHEN u4_orders_mean_amount IS NOT NULL THEN 0.131748e0
         ELSE 0e0 END
       WHEN u1_orders_count <= 17 THEN CASE
-        WHEN u4_orders_mean_amount <= 22 THEN -0.05624e0
-        WHEN u4_orders_mean_amount <= 29.2e0 THEN 0.036022e0
-        WHEN u4_orders_mean_amount <= 30.2e0 THEN -0.400196e0
-        WHEN u4_orders_mean_amount <= 36.5e0 THEN -0.097046e0
-        WHEN u4_orders_mean_amount <= 40 THEN 0.14237e0
-        WHEN u4_orders_mean_amount <= 46 THEN 0.179352e0
-        WHEN u4_orders_mean_amount <= 50 THEN 0.280442e0
-        WHEN u4_orders_mean_amount <= 60 THEN -0.121426e0
-        WHEN u4_orders_mean_amount IS NOT NULL THEN 0.070988e0
+        WHEN u4_orders_mean_amount <= 22 THEN -0.077402e0
+        WHEN u4_orders_mean_amount <= 29.2e0 THEN 0.001058e0
+        WHEN u4_orders_mean_amount <= 31.1e0 THEN -0.324594e0
+        WHEN u4_orders_mean_amount <= 38 THEN -0.064262e0
+        WHEN u4_orders_mean_amount <= 46 THEN 0.239824e0
+        WHEN u4_orders_mean_amount <= 50 THEN 0.346042e0
+        WHEN u4_orders_mean_amount <= 60 THEN -0.069522e0
+        WHEN u4_orders_mean_amount IS NOT NULL THEN 0.119152e0
+        ELSE 0e0 END
+      WHEN u1_orders_count <= 24 THEN CASE
+        WHEN u4_orders_mean_amount <= 22 THEN -0.277408e0
+        WHEN u4_orders_mean_amount <= 29.2e0 THEN -0.16293e0
+        WHEN u4_orders_mean_amount <= 31.1e0 THEN -0.419284e0
+        WHEN u4_orders_mean_amount <= 38 THEN -0.077062e0
+        WHEN u4_orders_mean_amount <= 46 THEN 0.296822e0
+        WHEN u4_orders_mean_amount <= 50 THEN 0.68282e0
+        WHEN u4_orders_mean_amount <= 60 THEN 0.372706e0
+        WHEN u4_orders_mean_amount IS NOT NULL THEN 0.848698e0
         ELSE 0e0 END
       WHEN u1_orders_count IS NOT NULL THEN CASE
-        WHEN u4_orders_mean_amount <= 22 THEN -0.296036e0
-        WHEN u4_orders_mean_amount <= 29.2e0 THEN -0.263082e0
-        WHEN u4_orders_mean_amount <= 30.2e0 THEN -0.668588e0
-        WHEN u4_orders_mean_amount <= 36.5e0 THEN -0.212682e0
-        WHEN u4_orders_mean_amount <= 40 THEN 0.135402e0
-        WHEN u4_orders_mean_amount <= 46 THEN 0.396502e0
-        WHEN u4_orders_mean_amount <= 50 THEN 0.707826e0
-        WHEN u4_orders_mean_amount <= 60 THEN 0.467392e0
-        WHEN u4_orders_mean_amount IS NOT NULL THEN 0.943558e0
+        WHEN u4_orders_mean_amount <= 22 THEN -0.241254e0
+        WHEN u4_orders_mean_amount <= 29.2e0 THEN 0.010432e0
+        WHEN u4_orders_mean_amount <= 31.1e0 THEN -0.265574e0
+        WHEN u4_orders_mean_amount <= 38 THEN -0.116128e0
+        WHEN u4_orders_mean_amount <= 46 THEN 0.120548e0
+        WHEN u4_orders_mean_amount <= 50 THEN 0.449342e0
+        WHEN u4_orders_mean_amount <= 60 THEN 0.071762e0
+        WHEN u4_orders_mean_amount IS NOT NULL THEN 0.918684e0
         ELSE 0e0 END
       ELSE 0e0 END AS x10_orders_count_orders_mean_amount_2
   FROM sqlnb_rows
@@ -400,7 +391,7 @@ sqlnb_weights AS (  -- The weights: what an input or pair adds to the log odds o
 sqlnb_log_odds AS (  -- The log odds of true are score_2 - score_1: a base, plus the weights
   SELECT *, CAST(0e0 AS DOUBLE) AS score_1,
     (
-      CAST(-3.05828771551e0 AS DOUBLE) + x1_orders_count_2 + x2_orders_days_since_last_2 + x3_orders_days_since_first_2
+      CAST(-3.118936774016e0 AS DOUBLE) + x1_orders_count_2 + x2_orders_days_since_last_2 + x3_orders_days_since_first_2
         + x4_orders_mean_amount_2 + x5_orders_last_amount_2 + x6_orders_count_last_60_days_2
         + x7_orders_mean_amount_last_90_days_2
     )
@@ -593,5 +584,5 @@ SELECT k1_customer_id AS "customer_id", k2_as_of AS "as_of", place AS "rank",
     WHEN 6 THEN 'orders: count, last 60 days' WHEN 7 THEN 'orders: mean amount, last 90 days'
     WHEN 8 THEN 'orders: total amount, last 60 days' END || ' is ' || reason_2_shown
     || CASE WHEN reason_2_usual <> reason_2_shown THEN ', usually ' || reason_2_usual ELSE '' END AS "reason_2",
-  CAST(1 AS BIGINT) AS "model_version", CAST('8a782d962b60' AS TEXT) AS "model_id"
+  CAST(1 AS BIGINT) AS "model_version", CAST('6b7296a07ea9' AS TEXT) AS "model_id"
 FROM sqlnb_ranks AS s
