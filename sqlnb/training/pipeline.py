@@ -93,7 +93,8 @@ def prepare_folds(
 
 def _plan_models(trainings: Sequence[Training], workspace: Workspace) -> list[Plan]:
     plans = trainings[0].runner.run(all_at_once(_look(each, workspace) for each in trainings))
-    return choose_values(plans, workspace)
+    with workspace.scope():
+        return choose_values(plans, workspace)
 
 
 async def _look(training: Training, workspace: Workspace) -> Plan:
