@@ -156,7 +156,8 @@ class Population:
     def as_of(self, x: Sql) -> Value:
         is_number = self.horizon.is_number
         family, sql_type = (Family.NUMBER, "DOUBLE") if is_number else (Family.DATE, "DATE")
-        return Value(x, Column(self.engine.stored_name(AS_OF), family, sql_type), self.engine)
+        column = Column(self.engine.stored_name(AS_OF), family, sql_type, is_checked=True)
+        return Value(x, column, self.engine)
 
     def is_recent(self, now: Sql) -> Sql | None:
         """Whether the events go on nearly until then. None if that cannot be told."""

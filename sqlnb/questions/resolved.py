@@ -1,6 +1,7 @@
 """A question resolved against the tables that it names: its rows, its times and its notes."""
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, fields, replace
 from functools import cached_property
 from typing import Any, Self
@@ -43,6 +44,10 @@ _KEYS = Template("""
     ) AS k
 """)
 _COUNT = Template("SELECT COUNT(*) FROM :rows AS src")
+_MUST_AGGREGATE = (
+    "`label` must be an aggregate over a key's events, such as 'count(*) = 0' or "
+    "'coalesce(sum(amount), 0) > 100'"
+)
 _CONDITIONS = (exp.Predicate, exp.Connector, exp.Not, exp.Boolean, exp.LogicalOr, exp.LogicalAnd)
 
 
@@ -67,12 +72,15 @@ class EventsSurvey:
             return timing.covered, timing
 
         keyed = snapshots.entities if len(snapshots.key_names) == 1 else None
-        (covered, timing), [(keys,)], [(label,)] = await at_once(
+        (covered, timing), [(keys,)], labels = await at_once(
             times(),
             fetch(_COUNT(rows=(keyed or events).relation)),
             fetch(snapshots.label_of_no_events()),
         )
-        return cls(covered, timing, int(keys), label is not None)
+        # A function that sqlglot does not know may be an aggregate, which gives a row even of none.
+        if not labels:
+            raise SqlnbError(f"{_MUST_AGGREGATE}.")
+        return cls(covered, timing, int(keys), labels[0][0] is not None)
 
 
 @dataclass(frozen=True)
@@ -129,7 +137,12 @@ class ResolvedQuestion:
 
     @cached_property
     def survey(self) -> EventsSurvey:
-        return self.runner.run(EventsSurvey.of(self.snapshots))
+        try:
+            return self.runner.run(EventsSurvey.of(self.snapshots))
+        except DatabaseError:
+            _require_rows(self.runner, self.snapshots.events)
+            _try(self.runner, "label", self.snapshots.label_of_no_events())
+            raise
 
     @property
     def covered(self) -> Covered | None:
@@ -184,7 +197,8 @@ class ResolvedQuestion:
         """An empty list would hide that the events have stopped, and a stale one would too."""
         [(_, found)] = self.runner.fetch(problem)
         if found:
-            held = f"runs {self.covered}" if self.covered else "is empty"
+            covered = self.runner.run(Covered.find(self.snapshots.coverage, self.runner.engine))
+            held = f"runs {covered}" if covered else "is empty"
             what = "asks about nobody" if found == Problem.NOBODY else "has no recent events"
             raise GateError(
                 f"The question {what} as of {as_of}, and {self.snapshots.events.mention} {held}. "
@@ -246,8 +260,9 @@ def _open(
 
 
 def _require_rows(runner: Runner, events: Source) -> None:
-    if not runner.fetch(limited(select([integer(1)], events.relation, "src"), 1)):
-        raise SqlnbError(f"{events.title} has no rows, so there is nothing to ask about.")
+    with suppress(DatabaseError):  # as after an error that has aborted the caller's transaction
+        if not runner.fetch(limited(select([integer(1)], events.relation, "src"), 1)):
+            raise SqlnbError(f"{events.title} has no rows, so there is nothing to ask about.")
 
 
 def _columns_read(expressions: Sequence[UserExpression], events: Source) -> list[str]:
@@ -328,30 +343,26 @@ def _label_family(
     """Refuses a label that is no aggregate, and whatever the database cannot run."""
     columns: Mapping[str, Sql] = {c.name: source_ref(c.name) for c in events.columns}
 
-    def tried(argument: str, value: Sql, wanted: Sql) -> int:
-        try:
-            return len(runner.fetch(_TRIAL(label=value, events=events.relation, wanted=wanted)))
-        except DatabaseError as error:
-            raise SqlnbError(f"The `{argument}` cannot be run. {error}") from error
-
     if where:
-        tried("where", exp.Count(this=exp.Star()), where.on(columns))
-    # A function that sqlglot does not know may be an aggregate, which gives a row even of none.
+        count = exp.Count(this=exp.Star())
+        _try(runner, "where", _TRIAL(label=count, events=events.relation, wanted=where.on(columns)))
     inside = (exp.AggFunc, exp.Anonymous, exp.Filter, exp.WithinGroup)
-    bare = [c.name for c in label.tree.find_all(exp.Column) if not c.find_ancestor(*inside)]
-    if bare or not tried("label", label.on(columns), exp.false()):
-        raise SqlnbError(
-            "`label` must be an aggregate over a key's events, such as 'count(*) = 0' or "
-            "'coalesce(sum(amount), 0) > 100'"
-            + (f", and {bare[0]!r} is outside any." if bare else ".")
-        )
+    if bare := [c.name for c in label.tree.find_all(exp.Column) if not c.find_ancestor(*inside)]:
+        raise SqlnbError(f"{_MUST_AGGREGATE}, and {bare[0]!r} is outside any.")
     if _is_condition(label.tree):
-        return Family.BOOLEAN  # some engines call it a number
-    tried("label", label.on(columns), exp.true())
+        return Family.BOOLEAN  # some engines call it a number. The events' survey tries it
     query = _TRIAL(label=label.on(columns), events=events.relation, wanted=exp.true())
+    _try(runner, "label", select([exp.Count(this=ref("t", "outcome"))], query, "t"))
     if (family := runner.describe(query)[0].family) in (Family.TIMESTAMP, Family.OTHER):
         raise SqlnbError("`label` must give a class, such as true or a name, not a time or a list.")
     return family
+
+
+def _try(runner: Runner, argument: str, query: Sql) -> None:
+    try:
+        runner.fetch(query)
+    except DatabaseError as error:
+        raise SqlnbError(f"The `{argument}` cannot be run. {error}") from error
 
 
 def _is_condition(tree: Sql) -> bool:

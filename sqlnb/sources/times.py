@@ -73,6 +73,7 @@ def check_times(runner: Runner, source: Source, column: Column, timezone: str) -
     if (
         family.is_numeric
         or column.form in IN_DIGITS
+        or column.is_checked
         or (family.is_temporal and engine.time_advice is None)
     ):
         return family

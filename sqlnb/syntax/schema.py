@@ -61,6 +61,7 @@ class Column:
     sql_type: str | None = None
     form: Form = field(default=Form.PLAIN, compare=False)
     is_finite: bool = field(default=False, compare=False)  # known to hold no NaN or infinity
+    is_checked: bool = field(default=False, compare=False)  # known to hold only readable times
     is_assumed: bool = field(default=False, compare=False)  # its type, by a script that cannot look
 
     @property
