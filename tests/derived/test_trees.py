@@ -8,9 +8,11 @@ import pytest
 import sqlnb
 from sqlnb import Related, SqlnbError
 from sqlnb.training.related import choosing as related_values
+from sqlnb.training.related import tuning
 from sqlnb.training.related.tuning import WIDE_COLUMNS as WIDE
 from tests.derived.trees import HISTORY, LOOKUP, PART, START, by_brute_force, columns, random_tree
 from tests.support.harness import close, derived_values, probabilities
+from tests.support.warehouse import why_left_out
 
 SHOP = [(HISTORY, [(PART, [(LOOKUP, [])])]), (LOOKUP, [(HISTORY, [])])]
 OPTIONS = {"name": "m", "key": "id", "time": "as_of", "exclude": ["row_id"]}
@@ -247,3 +249,29 @@ def test_bad_input_stores_nothing(duck, related, message):
     with pytest.raises(SqlnbError, match=message):
         duck.train("source", "y", related=[related], **OPTIONS)
     assert duck.tables() == {"source", "t1"}
+
+
+@pytest.mark.parametrize("surveyed_rows", [30_000, 50], ids=["small", "large"])
+def test_nested_rows_that_never_count_do_not_choose_the_windows(duck, monkeypatch, surveyed_rows):
+    monkeypatch.setattr(tuning, "SURVEYED_ROWS", surveyed_rows)
+    duck.connection.execute("""
+        CREATE TABLE source AS
+            SELECT i AS id, DATE '2021-01-01' AS as_of, i % 2 AS y FROM range(40) AS t(i);
+        CREATE TABLE orders AS
+            SELECT i AS order_id, i % 40 AS id, DATE '2018-01-01' + i::INT AS placed,
+                   hash(i) % 50 AS amount
+            FROM range(120) AS t(i);
+        CREATE TABLE known AS
+            SELECT order_id, placed + 300 * n::INT AS sent FROM orders, range(3) AS t(n);
+        CREATE TABLE with_later AS
+            FROM known UNION ALL SELECT order_id, DATE '2022-01-01' + n::INT
+            FROM orders, range(30) AS t(n);
+    """)
+
+    def tried(table):
+        parcels = Related(table, "order_id", "sent", name="parcels")
+        related = [Related("orders", "id", "placed", related=[parcels])]
+        model = duck.train("source", "y", key="id", time="as_of", related=related)
+        return {name for name in why_left_out(model) if name.startswith("parcels: count, last")}
+
+    assert tried("with_later") == tried("known") != set()

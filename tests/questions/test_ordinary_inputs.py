@@ -56,3 +56,11 @@ def test_a_nested_history_that_many_keys_share_is_refused(duck):
     duck.sql("CREATE TABLE sales AS SELECT *, who % 2 AS y FROM orders")
     model = duck.train("sales", "y", key="who", time="seen", related=[stores])
     assert "reviews: count" in model.inputs("sales").columns
+
+
+def test_a_failing_condition_is_named_inside_the_callers_transaction(duck):
+    load(duck, orders=ORDERS.assign(code="x"))
+    duck.connection.begin()
+    with pytest.raises(SqlnbError, match="The `where` cannot be run"):
+        duck.train(no_order(where="CAST(code AS INTEGER) > 0"))
+    duck.connection.rollback()

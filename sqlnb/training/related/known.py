@@ -118,6 +118,7 @@ async def _written_later(
     leaks, copies, has_todays_values = await at_once(
         visits.fail_the_last_days_test(), visits.copied(own), is_of_entities()
     )
+    sample.workspace.release(visits.table)
     untested[label] = leaks is None and untested.get(label, True)
     # A column that only joins may well be new each day. What it leads to is tested itself.
     unknown = {x: LEAKS for x in leaks or () if x[1] in schema.read(tree.paths[x[0]].table)}

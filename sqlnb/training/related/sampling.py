@@ -168,7 +168,8 @@ def with_related_rows(
                 every = every.with_saved_rows({key: workspace.save(query)})
             for i, row in enumerate(rows):
                 own = every.saved_rows[key]
-                if len(rows) > 1 or key in schema.saved_rows:
+                # Else they are just those that count for this sample.
+                if len(rows) > 1 or path.above or key in schema.saved_rows:
                     table = SampledTable.of(schema.joins(tree, row), path, own)
                     own = exp.Subquery(this=table.reached([_EVERY_COLUMN()]))
                 rows[i] = row.with_saved_rows({key: own})
