@@ -13,7 +13,7 @@ from typing import Any, TypeAlias, TypeVar, cast, overload
 from sqlglot import exp
 
 from sqlnb.drivers.base import Row
-from sqlnb.syntax import Sql
+from sqlnb.syntax import Engine, Sql, Stages
 from sqlnb.syntax.trees import aliased, integer, named, ref, select, union_all, written_length
 
 _A = TypeVar("_A")
@@ -114,9 +114,11 @@ class Batch:
         self._queries = queries
         self._starts = list(accumulate((len(x.expressions) for x in queries), initial=1))
 
-    @property
-    def query(self) -> Sql:
-        return self._queries[0] if len(self._queries) == 1 else self._united(0, len(self._queries))
+    def query(self, engine: Engine) -> Sql:
+        if len(self._queries) == 1:
+            return self._queries[0]
+        stages = Stages(engine)
+        return stages.finish(self._united(stages, 0, len(self._queries)))
 
     def split(self, rows: list[Row]) -> list[list[Row]]:
         """The statement's rows as those of each query."""
@@ -128,18 +130,22 @@ class Batch:
             found[part].append(row[self._starts[part] : self._starts[part + 1]])
         return found
 
-    def _united(self, first: int, end: int) -> Sql:
-        """Two at a time, as PostgreSQL takes a column that is NULL in the first two for text."""
+    def _united(self, stages: Stages, first: int, end: int) -> Sql:
+        """Two at a time, as PostgreSQL takes a column that is NULL in the first two for text. In
+        stages, as SQLite's parser bears only a few subqueries inside each other.
+        """
         names = self._columns(first, end)
         if end - first == 1:
             query = _with_names(self._queries[first])
             own = zip(names, (ref("q", x.alias) for x in query.expressions), strict=True)
-            return select(aliased({"part": integer(first), **dict(own)}), query, "q")
+            rows = stages.add(f"query_{first}", query)
+            return select(aliased({"part": integer(first), **dict(own)}), rows, "q")
         halves, middle = [], (first + end) // 2
         for half in ((first, middle), (middle, end)):
             filled = {name: ref("q", name) for name in ("part", *self._columns(*half))}
             values = {name: filled.get(name) or exp.Null() for name in ("part", *names)}
-            halves.append(select(aliased(values), self._united(*half), "q"))
+            rows = stages.add(f"answers_{half[0]}_{half[1]}", self._united(stages, *half))
+            halves.append(select(aliased(values), rows, "q"))
         return union_all(halves)
 
     def _columns(self, first: int, end: int) -> list[str]:

@@ -144,9 +144,9 @@ class Runner:
                 except StopIteration as end:
                     result: _T = end.value
                     return result
-                answers = [
-                    x for each in batches(queries) for x in each.split(self.fetch(each.query))
-                ]
+                answers = []
+                for batch in batches(queries):
+                    answers += batch.split(self.fetch(batch.query(self.engine)))
 
     @contextmanager
     def remembering(self) -> Iterator[None]:

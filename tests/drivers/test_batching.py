@@ -73,3 +73,11 @@ def test_a_refusal_ends_the_other_steps_quietly(duck):
     steps = at_once(count_down(2), refuse(), only_if(True, count_down(2)))
     with pytest.raises(SqlnbError, match="No"):
         duck.db._runner.run(steps)
+
+
+@pytest.mark.engines("sqlite")
+def test_a_deep_query_may_be_one_of_many(db):
+    """Before 3.46, SQLite's parser overflows at some 15 subqueries inside each other."""
+    deep = Template("SELECT r.x FROM (" * 10 + "SELECT :x AS x" + ") AS r" * 10)
+    steps = all_at_once(fetch(deep(x=integer(i))) for i in range(12))
+    assert db.db._runner.run(steps) == [[(i,)] for i in range(12)]
