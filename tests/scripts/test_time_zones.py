@@ -34,7 +34,7 @@ ZONED = {
 def load(db, name, table, zone):
     """With a `zone`, its wall-clock times `seen` become instants."""
     if zone is None:
-        db.load(name, table)
+        db.load(name, table, {"seen": "TIMESTAMP_NTZ"} if db.name == "spark" else None)
         return
     sql_type, elsewhere = ZONED[db.name]
     instants = [x.replace(tzinfo=ZoneInfo(zone)).astimezone(UTC) for x in table["seen"]]

@@ -76,7 +76,8 @@ def packed_rows(
         name = engine.substring(x=ref("p", "names"), start=start, length=length)
         values["name"] = engine.exact(x=_NAME(length=length, name=name))
 
-    digits = _digits(columns.values(), sizes.values())
+    # Spark may cast a slot's digits before it tests the slot, so the last string is filled up.
+    digits = _digits(columns.values(), sizes.values()).ljust(len(starts) * slots * stride, "0")
     strings = [
         {
             "first_place": integer(i + 1),
