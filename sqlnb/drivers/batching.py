@@ -90,10 +90,10 @@ def only_if(is_needed: object, step: Step[_A]) -> Step[_A | None]:
     return step if is_needed else nothing()
 
 
-def batches(queries: Sequence[Sql]) -> list["Batch"]:
+def combined(queries: Sequence[Sql]) -> list["CombinedQuery"]:
     """In order, as many to a statement as every engine takes."""
     if len(queries) == 1:
-        return [Batch(queries)]
+        return [CombinedQuery(queries)]
     found: list[list[Sql]] = []
     length = columns = 0
     for query in queries:
@@ -104,10 +104,10 @@ def batches(queries: Sequence[Sql]) -> list["Batch"]:
             found.append([])
             length, columns = size, width
         found[-1].append(query)
-    return list(map(Batch, found))
+    return list(map(CombinedQuery, found))
 
 
-class Batch:
+class CombinedQuery:
     """Each query has columns of its own, which are NULL in the rows of the others."""
 
     def __init__(self, queries: Sequence[Sql]) -> None:

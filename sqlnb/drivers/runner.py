@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any, TypeAlias, TypeVar
 
 from sqlnb.drivers import jobs
 from sqlnb.drivers.base import STATEMENTS, Driver, Place, Row
-from sqlnb.drivers.batching import Step, batches
+from sqlnb.drivers.batching import Step, combined
 from sqlnb.drivers.workspace import Workspace
 from sqlnb.drivers.writing import WORK_PREFIX, drops, spare_name
 from sqlnb.errors import DatabaseError, MissingTableError, SqlnbError, warned
@@ -145,8 +145,8 @@ class Runner:
                     result: _T = end.value
                     return result
                 answers = []
-                for batch in batches(queries):
-                    answers += batch.split(self.fetch(batch.query(self.engine)))
+                for each in combined(queries):
+                    answers += each.split(self.fetch(each.query(self.engine)))
 
     @contextmanager
     def remembering(self) -> Iterator[None]:

@@ -76,9 +76,9 @@ async def count_statistics(
     plan: Plan, draft: Draft, workspace: Workspace, stratum: Stratum | None
 ) -> Counted:
     training, split = plan.training, plan.split
-    # A fit needs only their summary.
-    is_kept = method_of(draft.spec).pools or not plan.class_rows
-    values = inf if is_kept else sum(plan.class_rows.values()) * len(draft.spec.features)
+    # A fit needs only their summary. Counted weights read them many times.
+    size = inf if method_of(draft.spec).pools else sum(plan.class_rows.values()) or inf
+    values = size * len(draft.spec.features)
     runner, saved = training.runner, []
     rows = draft.rows(runner.engine)
     queries = statistics(draft.spec, replace(rows, stratum=stratum), draft.expected_levels)

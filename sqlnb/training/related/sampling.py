@@ -7,6 +7,7 @@ from typing import Self
 from sqlglot import exp
 
 from sqlnb.counting.statistics import together
+from sqlnb.derived import RelatedTree
 from sqlnb.derived.joins import Joins, same
 from sqlnb.derived.tables import Path
 from sqlnb.drivers import Workspace
@@ -159,21 +160,28 @@ def with_related_rows(
     """Every later step reads the rows of the samples' keys, so they are joined once for all."""
     relation = exp.Subquery(this=together([sample.row.relation for sample in samples]))
     every = replace(samples[0].row, relation=relation, saved_rows=schema.saved_rows)
-    rows = [sample.row for sample in samples]
-    for tree in schema.trees:
-        for path in (path for path in tree.paths.values() if path.owner == path):
-            joins = schema.joins(tree, every)
-            if (key := joins.saved_as(path)) not in every.saved_rows:
-                query = joins.stages.finish(select([exp.Star()], joins.rows(path), "r"))
-                every = every.with_saved_rows({key: workspace.save(query)})
-            for i, row in enumerate(rows):
-                own = every.saved_rows[key]
-                # Else they are just those that count for this sample.
-                if len(rows) > 1 or path.above or key in schema.saved_rows:
-                    table = SampledTable.of(schema.joins(tree, row), path, own)
-                    own = exp.Subquery(this=table.reached([_EVERY_COLUMN()]))
-                rows[i] = row.with_saved_rows({key: own})
-    return [
-        replace(x, row=row, saved_rows=every.saved_rows)
-        for x, row in zip(samples, rows, strict=True)
-    ]
+    for tree, path in _tables_of_many_rows(schema):
+        joins = schema.joins(tree, every)
+        if (key := joins.saved_as(path)) not in every.saved_rows:
+            query = joins.stages.finish(select([exp.Star()], joins.rows(path), "r"))
+            every = every.with_saved_rows({key: workspace.save(query)})
+    return [_with_own_rows(x, schema, every.saved_rows, len(samples) == 1) for x in samples]
+
+
+def _with_own_rows(
+    sample: LabelledSample, schema: RelatedSchema, saved: SavedRows, is_alone: bool
+) -> LabelledSample:
+    """Its `row` reads only those of the saved rows that count for it."""
+    own = dict(saved)
+    for tree, path in _tables_of_many_rows(schema):
+        joins = schema.joins(tree, sample.row)
+        key = joins.saved_as(path)
+        if not is_alone or path.above or key in schema.saved_rows:
+            reached = SampledTable.of(joins, path, saved[key]).reached([_EVERY_COLUMN()])
+            own[key] = exp.Subquery(this=reached)
+    return replace(sample, row=sample.row.with_saved_rows(own), saved_rows=saved)
+
+
+def _tables_of_many_rows(schema: RelatedSchema) -> list[tuple[RelatedTree, Path]]:
+    """Parents first."""
+    return [(tree, x) for tree in schema.trees for x in tree.paths.values() if x.owner == x]
