@@ -13,29 +13,11 @@ sqlnb_check_1 AS (  -- Whether anyone can be asked about, in 'orders'
       WHEN NOT (
         COALESCE(t, -1e+300)
           <= (
-            SELECT
-              COALESCE(
-                CAST(
-                  EPOCH_US(
-                    CAST(
-                      CASE WHEN TYPEOF(x) LIKE '%ZONE' THEN MAKE_TIMESTAMP(EPOCH_US(CAST(x AS TIMESTAMPTZ)))
-                        ELSE CAST(x AS TIMESTAMP) END AS TIMESTAMP
-                    )
-                  ) AS DOUBLE
-                ), -1e+300
-              ) AS t
+            SELECT COALESCE(CAST(EPOCH_US(x) AS DOUBLE), -1e+300) AS t
             FROM (
               SELECT MAX(src."ordered_at") AS x
               FROM sqlnb_table_orders AS src
-              WHERE CAST(
-                EPOCH_US(
-                  CAST(
-                    CASE WHEN TYPEOF(src."ordered_at") LIKE '%ZONE'
-                      THEN MAKE_TIMESTAMP(EPOCH_US(CAST(src."ordered_at" AS TIMESTAMPTZ)))
-                      ELSE CAST(src."ordered_at" AS TIMESTAMP) END AS TIMESTAMP
-                  )
-                ) AS DOUBLE
-              )
+              WHERE CAST(EPOCH_US(src."ordered_at") AS DOUBLE)
                 < CAST(EPOCH_US(CAST(CAST(MAKE_TIMESTAMP(EPOCH_US(CURRENT_TIMESTAMP)) AS DATE) AS TIMESTAMP)) AS DOUBLE)
                   + 2 * 86400e6
             ) AS latest
@@ -55,16 +37,7 @@ sqlnb_scored AS MATERIALIZED (  -- The latest time that is scored
 sqlnb_orders__rows AS (  -- The rows of orders, each known only after its time t
   SELECT k1, t
   FROM (
-    SELECT src."customer_id" AS k1,
-      CAST(
-        EPOCH_US(
-          CAST(
-            CASE WHEN TYPEOF(src."ordered_at") LIKE '%ZONE'
-              THEN MAKE_TIMESTAMP(EPOCH_US(CAST(src."ordered_at" AS TIMESTAMPTZ)))
-              ELSE CAST(src."ordered_at" AS TIMESTAMP) END AS TIMESTAMP
-          )
-        ) AS DOUBLE
-      ) AS t
+    SELECT src."customer_id" AS k1, CAST(EPOCH_US(src."ordered_at") AS DOUBLE) AS t
     FROM sqlnb_table_orders AS src
   ) AS r
   WHERE t IS NOT NULL

@@ -7,27 +7,9 @@ WITH
 sqlnb_table_orders AS (SELECT * FROM {{ ref('orders') }}),
 
 sqlnb_question_events AS (  -- The events that count: k1 is the key, and t the time
-  SELECT src."customer_id" AS own_key1, src."customer_id" AS k1,
-    CAST(
-      EPOCH_US(
-        CAST(
-          CASE WHEN TYPEOF(src."ordered_at") LIKE '%ZONE'
-            THEN MAKE_TIMESTAMP(EPOCH_US(CAST(src."ordered_at" AS TIMESTAMPTZ)))
-            ELSE CAST(src."ordered_at" AS TIMESTAMP) END AS TIMESTAMP
-        )
-      ) AS DOUBLE
-    ) AS t
+  SELECT src."customer_id" AS own_key1, src."customer_id" AS k1, CAST(EPOCH_US(src."ordered_at") AS DOUBLE) AS t
   FROM sqlnb_table_orders AS src
-  WHERE src."customer_id" IS NOT NULL
-    AND CAST(
-      EPOCH_US(
-        CAST(
-          CASE WHEN TYPEOF(src."ordered_at") LIKE '%ZONE'
-            THEN MAKE_TIMESTAMP(EPOCH_US(CAST(src."ordered_at" AS TIMESTAMPTZ)))
-            ELSE CAST(src."ordered_at" AS TIMESTAMP) END AS TIMESTAMP
-        )
-      ) AS DOUBLE
-    ) IS NOT NULL
+  WHERE src."customer_id" IS NOT NULL AND CAST(EPOCH_US(src."ordered_at") AS DOUBLE) IS NOT NULL
 ),
 
 sqlnb_question_times AS (  -- When the question is asked; t counts microseconds
@@ -64,16 +46,7 @@ sqlnb_orders__asked AS (  -- The keys and times that are asked about
 sqlnb_orders__rows AS (  -- The rows of orders, each known only after its time t
   SELECT r.k1, r.t, r.orders__amount
   FROM (
-    SELECT src."customer_id" AS k1,
-      CAST(
-        EPOCH_US(
-          CAST(
-            CASE WHEN TYPEOF(src."ordered_at") LIKE '%ZONE'
-              THEN MAKE_TIMESTAMP(EPOCH_US(CAST(src."ordered_at" AS TIMESTAMPTZ)))
-              ELSE CAST(src."ordered_at" AS TIMESTAMP) END AS TIMESTAMP
-          )
-        ) AS DOUBLE
-      ) AS t,
+    SELECT src."customer_id" AS k1, CAST(EPOCH_US(src."ordered_at") AS DOUBLE) AS t,
       CASE WHEN ABS(CAST(src."amount" AS DOUBLE)) <= 1.7976931348623157e+308 THEN CAST(src."amount" AS DOUBLE) END AS orders__amount
     FROM sqlnb_table_orders AS src
   ) AS r

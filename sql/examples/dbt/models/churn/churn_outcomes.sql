@@ -15,27 +15,9 @@ sqlnb_question_windows AS (  -- The keys and times that are asked about
 ),
 
 sqlnb_question_events AS (  -- The events that count: k1 is the key, and t the time
-  SELECT src."customer_id" AS own_key1, src."customer_id" AS k1,
-    CAST(
-      EPOCH_US(
-        CAST(
-          CASE WHEN TYPEOF(src."ordered_at") LIKE '%ZONE'
-            THEN MAKE_TIMESTAMP(EPOCH_US(CAST(src."ordered_at" AS TIMESTAMPTZ)))
-            ELSE CAST(src."ordered_at" AS TIMESTAMP) END AS TIMESTAMP
-        )
-      ) AS DOUBLE
-    ) AS t
+  SELECT src."customer_id" AS own_key1, src."customer_id" AS k1, CAST(EPOCH_US(src."ordered_at") AS DOUBLE) AS t
   FROM sqlnb_table_orders AS src
-  WHERE src."customer_id" IS NOT NULL
-    AND CAST(
-      EPOCH_US(
-        CAST(
-          CASE WHEN TYPEOF(src."ordered_at") LIKE '%ZONE'
-            THEN MAKE_TIMESTAMP(EPOCH_US(CAST(src."ordered_at" AS TIMESTAMPTZ)))
-            ELSE CAST(src."ordered_at" AS TIMESTAMP) END AS TIMESTAMP
-        )
-      ) AS DOUBLE
-    ) IS NOT NULL
+  WHERE src."customer_id" IS NOT NULL AND CAST(EPOCH_US(src."ordered_at") AS DOUBLE) IS NOT NULL
 ),
 
 sqlnb_question_buckets_t AS (  -- Only to make the join fast: each window, in the two buckets of time it may touch
@@ -57,19 +39,7 @@ sqlnb_question_no_events AS (SELECT (COUNT(*) = 0) AS outcome FROM sqlnb_questio
 
 sqlnb_question_days AS (  -- The rows (n) of each day (d). From here to 'covered', stray dates are set aside
   SELECT FLOOR(t / 86400e6) AS d, MIN(t) AS first_t, CAST(COUNT(*) AS DOUBLE) AS n
-  FROM (
-    SELECT
-      CAST(
-        EPOCH_US(
-          CAST(
-            CASE WHEN TYPEOF(src."ordered_at") LIKE '%ZONE'
-              THEN MAKE_TIMESTAMP(EPOCH_US(CAST(src."ordered_at" AS TIMESTAMPTZ)))
-              ELSE CAST(src."ordered_at" AS TIMESTAMP) END AS TIMESTAMP
-          )
-        ) AS DOUBLE
-      ) AS t
-    FROM sqlnb_table_orders AS src
-  ) AS r
+  FROM (SELECT CAST(EPOCH_US(src."ordered_at") AS DOUBLE) AS t FROM sqlnb_table_orders AS src) AS r
   WHERE t IS NOT NULL
   GROUP BY FLOOR(t / 86400e6)
 ),

@@ -584,5 +584,5 @@ SELECT k1_customer_id AS "customer_id", k2_as_of AS "as_of", place AS "rank",
     WHEN 6 THEN 'orders: count, last 60 days' WHEN 7 THEN 'orders: mean amount, last 90 days'
     WHEN 8 THEN 'orders: total amount, last 60 days' END || ' is ' || reason_2_shown
     || CASE WHEN reason_2_usual <> reason_2_shown THEN ', usually ' || reason_2_usual ELSE '' END AS "reason_2",
-  CAST(1 AS BIGINT) AS "model_version", CAST('6b7296a07ea9' AS TEXT) AS "model_id"
+  CAST(1 AS BIGINT) AS "model_version", CAST('a594b31cd1b4' AS TEXT) AS "model_id"
 FROM sqlnb_ranks AS s
