@@ -4,8 +4,9 @@ from collections.abc import Callable, Iterator
 from contextlib import suppress
 from dataclasses import replace
 from typing import Any, Self
+from uuid import uuid4
 
-from google.api_core.exceptions import GoogleAPIError, NotFound
+from google.api_core.exceptions import Conflict, GoogleAPIError, NotFound
 from google.auth.exceptions import GoogleAuthError
 from google.cloud import bigquery
 from requests import RequestException
@@ -77,7 +78,15 @@ class BigQueryDriver(Driver):
         `job_retry` it might also start another job, beside one whose fate it does not know.
         """
         config = bigquery.QueryJobConfig(labels=self._labels, use_legacy_sql=False, **settings)
-        return self.connection.query(sql, config, job_id_prefix="sqlnb_", job_retry=None)
+        job_id = f"sqlnb_{uuid4()}"
+        try:
+            return self.connection.query(sql, config, job_id=job_id, job_retry=None)
+        except Conflict:  # the lost request had arrived
+            return self.connection.get_job(job_id)
+        except KeyboardInterrupt:  # and so may this one have
+            with suppress(GoogleAPIError):
+                self.connection.cancel_job(job_id, retry=None)
+            raise
 
     def _run(self, sql: str) -> Any:
         pauses = list(_PAUSES)

@@ -127,11 +127,17 @@ def test_a_failed_replacement_says_why_and_keeps_the_old_rows(db, query):
     assert list(db.model("m").predict("t").rows()) == list(db.sql("SELECT * FROM s"))
 
 
-def test_ctrl_c_cancels_the_job(db, query, monkeypatch):
-    def interrupted(*_, **__):
+@pytest.mark.parametrize("during", ["_begin", "result"], ids=["starting", "waiting"])
+def test_ctrl_c_cancels_the_job(db, query, monkeypatch, during):
+    from google.cloud.bigquery import QueryJob
+
+    call = getattr(QueryJob, during)
+
+    def interrupted(*arguments, **options):
+        call(*arguments, **options)
         raise KeyboardInterrupt
 
-    monkeypatch.setattr("google.cloud.bigquery.QueryJob.result", interrupted)
+    monkeypatch.setattr(QueryJob, during, interrupted)
     with pytest.raises(KeyboardInterrupt):
         query.df()
     assert f"{db.front.jobs[-1]['jobReference']['jobId']}/cancel" in db.front.paths[-1]
