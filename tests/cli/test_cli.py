@@ -39,8 +39,10 @@ def test_every_training_flag_reaches_the_model(cli):
         --bins bill_length_mm=3 --edges flipper_length_mm=190,210 --null-level sex --alpha 0.5
         --priors Adelie=0.5 --priors Gentoo=0.25 --priors Chinstrap=0.25 --ddof 1
         --var-smoothing 0.1"""
-    assert cli(f"train data/penguins.csv --target species --model m {flags}").status == 0
-    with sqlnb.connect("sqlnb.duckdb") as db:
+    place = "sqlnb.duckdb?threads=1"  # as two threads may add up in either order
+    command = f"train data/penguins.csv --target species --model m --db {place} {flags}"
+    assert cli(command).status == 0
+    with sqlnb.connect(place) as db:
         twin = db.train(
             "data/penguins.csv",
             "species",
