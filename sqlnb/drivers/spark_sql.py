@@ -57,7 +57,7 @@ class SparkSqlDriver(Driver):
 
     def views(self, beside: TableName, marker: str) -> Iterator[tuple[TableName, str]]:
         """Those in its schema and in the default one."""
-        [(default,)] = self.all_rows("SELECT CURRENT_SCHEMA()")
+        default = self.all_rows("SELECT CURRENT_SCHEMA()")[0][0] if beside.schema else None
         for place in {(), beside.parts[:-1]}:
             for schema, name, is_temporary, *_ in self.all_rows(f"SHOW VIEWS {_in_schema(place)}"):
                 if not is_temporary and (not place or schema != default):
