@@ -110,9 +110,10 @@ class Runner:
         lock, unlock = self.engine.writes.lock, self.engine.writes.unlock
         holes = {"table": table.tree, "key": text(spare_name("lock", table).name)}
         # A lock that outlives transactions is a name, which needs no table.
-        is_needed = lock and (unlock is not None or self.find(table) is not None)
+        if lock and not unlock and self.find(table) is None:
+            lock = None
         with self.transaction():
-            if lock and is_needed:
+            if lock:
                 self.write([lock(**holes)])
             try:
                 yield

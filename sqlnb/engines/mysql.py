@@ -12,7 +12,7 @@ _VIEW = """
     information_schema.views AS v
     WHERE v.table_name = :name AND v.table_schema = COALESCE(:schema, DATABASE())
 """
-_LOCK = Template("GET_LOCK(:name, 0)", "mysql")
+_LOCK = _sql("GET_LOCK(:name, 0)")
 
 
 def _rounded(digits: int) -> str:

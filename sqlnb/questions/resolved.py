@@ -102,8 +102,7 @@ class ResolvedQuestion:
             read = _columns_read(expressions, events)
             label_type = _label_family(runner, events, label, where)
         except SqlnbError:
-            with suppress(DatabaseError):  # the failure may have aborted the caller's transaction
-                _require_rows(runner, events)  # the types of an empty file say nothing
+            _require_rows(runner, events)  # the types of an empty file say nothing
             raise
         question = StoredQuestion(
             terms=QuestionTerms(**{each.name: getattr(terms, each.name) for each in fields(terms)}),

@@ -1,4 +1,4 @@
-"""Whose rows these are, and of when: what a key's columns are for, and warnings."""
+"""Whose rows these are: what a key's columns are for, and warnings."""
 
 from collections.abc import Mapping
 from dataclasses import replace

@@ -32,7 +32,7 @@ def test_so_it_does_where_storing_and_dropping_take_several(db):
     assert len(statements(lambda: db.train(**readme_question()))) <= MOST_TO_TRAIN
 
 
-def test_a_large_history_is_read_as_often_however_many_folds_there_are(duck, monkeypatch):
+def test_a_large_history_is_read_as_often_for_three_folds_as_for_one(duck, monkeypatch):
     monkeypatch.setattr(tuning, "SURVEYED_ROWS", 2_000)
     duck.connection.read_csv(file_of("orders")).create("orders")
     question = readme_question()["source"]

@@ -157,8 +157,10 @@ class _Lister:
             has_last=[fields[name] for name in few],
             has_visits=surveyed.has_visits,
         )
-        values, joins = list(recipe.values(windows)), self.schema.joins(self.tree, self.sample.row)
-        if len(fields) > tuning.WIDE_COLUMNS and (summed := _series(values, joins)):
+        values = list(recipe.values(windows))
+        if len(fields) <= tuning.WIDE_COLUMNS:
+            return values
+        if summed := _series(values, self.schema.joins(self.tree, self.sample.row)):
             series = list(dict.fromkeys(summed.values()))
             thinned = surveyed.table.thinned_for(extent.rows * len(series))
             kept = await promising_series(self.workspace, self.sample, thinned, series, windows)

@@ -70,9 +70,10 @@ class KeySample:
         self.tree, self._filtered = replace(tree, top=_unfiltered(tree.top)), tree
         self.workspace, self._key = workspace, owner or next(iter(draft.spec.key), None)
         self._row = replace(draft.rows(engine).reader, related=schema.readers)
+        tables = {name: path.table for name, path in tree.paths.items()}
         self._wanted = {
             name: list(dict.fromkeys([*schema.read(x), *schema.unvouched(x), *x.links]))
-            for name, x in ((name, path.table) for name, path in tree.paths.items())
+            for name, x in tables.items()
         }
         self._saved: dict[tuple[str, str], Sql] = {}
 

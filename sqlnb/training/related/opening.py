@@ -44,6 +44,10 @@ class OpenedTable:
     likely_times: Sequence[Column] = ()  # and the columns that may be its time
     nested: Sequence["OpenedTable"] = ()
 
+    def needs_time(self, draft: Draft) -> bool:
+        """Whether many rows for a key must be dated: the source is, and `time` is not False."""
+        return draft.spec.time is not None and self.given.time is not False
+
 
 async def open_tables(
     tables: Sequence[Related], parent: Source, draft: Draft, training: Training
@@ -77,10 +81,10 @@ async def _looked_at(opened: OpenedTable, draft: Draft, training: Training) -> O
     engine, rows, keys = training.runner.engine, opened.rows, list(opened.on.values())
     if opened.time:
         return replace(opened, timing=await _timing(opened.table, opened.time, draft, training))
-    is_vouched = draft.spec.time is None or opened.given.time is False
-    others = [] if is_vouched else [column for column in rows.columns if column not in keys]
+    others = [column for column in rows.columns if column not in keys]
     repeats, likely = await at_once(
-        _repeats(rows, keys, engine), likely_times(rows, others, engine)
+        _repeats(rows, keys, engine),
+        likely_times(rows, others if opened.needs_time(draft) else [], engine),
     )
     return replace(opened, repeats_keys=repeats, likely_times=likely)
 

@@ -167,8 +167,9 @@ class _Describer:
             return Role.HISTORY
         if not opened.repeats_keys:
             return Role.LOOKUP
-        is_vouched = self._draft.spec.time is None or opened.given.time is False
-        return Role.PART if is_vouched or self._is_timed(opened, above) else None
+        if opened.needs_time(self._draft) and not self._is_timed(opened, above):
+            return None
+        return Role.PART
 
     def _is_timed(self, opened: OpenedTable, above: tuple[RelatedTable, ...]) -> bool:
         """Many rows with no time count from their parent's, if that has one."""
